@@ -7,7 +7,7 @@ from typing import Any
 from tgbench.corpus.protocol import SplitProtocol
 from tgbench.errors import InputError, create_unknown_name_error
 from tgbench.models.common import registry
-from tgbench.models.common.declaration import SENTENCE_ENCODER, ModelSettings, SentenceSettings, TrainingSettings
+from tgbench.models.common.declaration import SENTENCE_ENCODER, ModelSettings, SentenceSettings
 from tgbench.steps.base import LocalInput, Step
 from tgbench.steps.corpus import (
     AugmentedTexts,
@@ -32,15 +32,11 @@ from tgbench.steps.resolution import (
 )
 from tgbench.steps.resources import Vectors
 from tgbench.steps.runs import Run
+from tgbench.studies import costs
 from tgbench.studies.cell import Cell
 from tgbench.studies.config import Config
-from tgbench.studies.dataset import Dataset, load_published_datasets
+from tgbench.studies.dataset import Dataset
 from tgbench.studies.study import Study, Variant
-
-BYTES_PER_WORD = 6
-# CPU seconds per 1,000 words.
-EMBEDDING_SECONDS_PER_KILOWORD, PARSING_SECONDS_PER_KILOWORD = 1.6, 0.1
-RELATIVE_ENCODER_COSTS = {"minilm-l6": 0.14, "minilm": 0.27, "small": 0.27, "distil": 0.5, "large": 3.5}
 
 
 class StepFactory:
@@ -184,7 +180,6 @@ class StepFactory:
         if variant_encoder and not needs_encoder:
             raise InputError(f"The variant {variant.name!r} names an `encoder`, but {model} uses none.")
         encoder = self.get_encoder(model, corpus, variant_encoder) if needs_encoder else None
-        kilowords = _estimate_word_count(dataset, corpus) / 1000
         embeddings = dependencies = None
         if encoder and "embeddings" in settings.needs:
             max_tokens = getattr(settings, "max_tokens", SentenceSettings().max_tokens)
@@ -195,20 +190,14 @@ class StepFactory:
                 encoder,
                 max_tokens,
                 window_tokens,
-                kilowords * EMBEDDING_SECONDS_PER_KILOWORD * _estimate_encoder_cost(encoder),
+                costs.estimate_embedding_cost(dataset, corpus, encoder, max_tokens),
                 getattr(settings, "embedding_precision", None),
             )
         if "dependencies" in settings.needs:
             tokeniser = dataset.cleaning.tokeniser
             dependencies = Dependencies(
-                corpus.label, corpus, self.parser, tokeniser, kilowords * PARSING_SECONDS_PER_KILOWORD
+                corpus.label, corpus, self.parser, tokeniser, costs.estimate_parsing_cost(dataset, corpus)
             )
-        cost = (
-            card.cost
-            * kilowords
-            * _estimate_corpus_fraction(split.protocol, settings)
-            * _estimate_epoch_ratio(settings)
-        )
         graphs = self.create_graphs(dataset, None if settings.test_text == "in_training" else split)
         vectors: Step | None = None
         if "vectors" in settings.needs:
@@ -227,7 +216,7 @@ class StepFactory:
             dependencies=dependencies,
             copies=AugmentedTexts(split.label, split, self.wordnet) if "copies" in settings.needs else None,
             timed_on=self.config.device if study.shows == "epoch_time" else None,
-            cost=cost * (_estimate_encoder_cost(encoder) if encoder and not embeddings else 1),
+            cost=costs.estimate_run_cost(card, settings, dataset, split, encoder),
         )
 
 
@@ -245,34 +234,6 @@ def _choose_encoder(corpus: UserCorpus) -> str:
     from tgbench.models.common.encoder_choice import choose_encoder
 
     return choose_encoder(corpus.read_files([file.path for file in corpus.files])["text"].tolist())
-
-
-def _estimate_word_count(dataset: Dataset, corpus: Corpus) -> float:
-    if dataset.words:
-        return dataset.words
-    if dataset.source:
-        return max(entry["words"] for entry in load_published_datasets().values() if entry["source"] == dataset.source)
-    return sum(file.path.stat().st_size for file in corpus.files) / BYTES_PER_WORD
-
-
-def _estimate_corpus_fraction(protocol: SplitProtocol, settings: ModelSettings) -> float:
-    """Return roughly the fraction of a corpus that each epoch reads."""
-    if settings.test_text == "in_training":
-        return 1
-    return 0.15 + protocol.label_share if protocol.labels_per_class else 0.7 * protocol.train_share
-
-
-def _estimate_epoch_ratio(settings: ModelSettings) -> float:
-    """Return the epochs relative to the default settings. A run stops early after about 3 × `patience`."""
-    if not isinstance(settings, TrainingSettings):
-        return 1
-    defaults = type(settings)()
-    return min(settings.epochs, 3 * settings.patience) / min(defaults.epochs, 3 * defaults.patience)
-
-
-def _estimate_encoder_cost(encoder: Step) -> float:
-    """Return the cost of `encoder` relative to bert-base, estimated from its name."""
-    return next((cost for part, cost in RELATIVE_ENCODER_COSTS.items() if part in encoder.label.lower()), 1)
 
 
 def _filter_supported_settings(model: str, settings: dict[str, Any]) -> dict[str, Any]:
