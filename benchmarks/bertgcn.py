@@ -1,6 +1,7 @@
 """A whole run of BertGCN with few labels, against version 0.1.0.
 
     python -m benchmarks.bertgcn [--dataset searchsnippets] [--encoder NAME] [--precision auto] [--batches 4]
+        [--graph-precision int8]
 
 Each stage is counted at three times `patience` epochs, as the planner estimates it. `sampled_run` scales the run.
 """

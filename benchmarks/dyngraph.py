@@ -1,6 +1,7 @@
 """A whole run of DynGraph-BERT, inductive and transductive, against version 0.1.0.
 
     python -m benchmarks.dyngraph [--dataset searchsnippets] [--encoder NAME] [--precision auto] [--batches 4]
+        [--graph-precision int8]
 
 A run is 20 epochs with their checkpoints, and the prediction of the validation and test texts. `sampled_run` scales it.
 """

@@ -122,7 +122,9 @@ def estimate_run(case: Case, task: Task, release_directory: Path | None) -> Esti
     if not release_directory:
         int8_pass.apply_batched = sampler.apply_batched  # type: ignore[assignment]
 
-    model = module.Classifier(module.Settings(**case.settings, **dict.fromkeys(case.epochs, EPOCHS_PER_STAGE)))
+    # Version 0.1.0 has no graph_precision.
+    settings = {name: value for name, value in case.settings.items() if name in module.Settings.model_fields}
+    model = module.Classifier(module.Settings(**settings, **dict.fromkeys(case.epochs, EPOCHS_PER_STAGE)))
     task_fields = {field.name: getattr(task, field.name) for field in fields(module.Task)}
     if model.settings.test_text != "in_training":
         task_fields["test"] = task.test.take([])
@@ -144,6 +146,7 @@ def load_case_inputs(description: str | None) -> tuple[Task, dict[str, Any], int
     parser.add_argument("--dataset", default="searchsnippets")
     parser.add_argument("--encoder", default=SMALL_ENCODER)
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
+    parser.add_argument("--graph-precision", choices=["int8"])
     parser.add_argument("--batches", type=int, default=4, help="the timed batches of each pass")
     options = parser.parse_args()
     encoder = WORKSPACE.ensure_output(resolve_encoder(options.encoder))
@@ -152,7 +155,8 @@ def load_case_inputs(description: str | None) -> tuple[Task, dict[str, Any], int
     Encoder(encoder, max_tokens)
     # TextGCN's task has the same split, and the test texts.
     task = replace(load_run_inputs(options.dataset, "textgcn", study="few_label").task, encoder=encoder)
-    return task, {"max_tokens": max_tokens, "precision": options.precision}, options.batches
+    settings = {"max_tokens": max_tokens, "precision": options.precision, "graph_precision": options.graph_precision}
+    return task, settings, options.batches
 
 
 def compare_with_release(title: str, case: Case, task: Task) -> None:

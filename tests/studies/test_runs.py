@@ -19,7 +19,7 @@ from tgbench.models.common.network import NetworkModel
 from tgbench.pipeline.manifest import Manifest
 from tgbench.report.plots.graphs import lay_out_context_graphs
 from tgbench.steps.base import Workspace, iterate_with_inputs
-from tgbench.steps.store import FORMAT_VERSION, load_run
+from tgbench.steps.store import FORMAT_VERSION, load_run, load_run_metadata, save_run_metadata, write_checksums
 from tgbench.steps.training import TrainingJob
 from tgbench.studies.config import load_config
 from tgbench.studies.job_resources import JobSizer
@@ -88,6 +88,17 @@ def test_a_damaged_or_newer_run_is_refused(create_toy_plan, tmp_path):
     (directory / "run.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(InputError, match="newer"):
         load_run(directory)
+
+
+@pytest.mark.parametrize(("precision", "is_retrained"), [("float32", False), ("float32_int8", True)])
+def test_a_run_with_an_unkeyed_int8_pass_is_moved_and_retrained(precision, is_retrained, create_toy_plan, tmp_path):
+    run, hardware = create_toy_plan("tfidf-svm").runs[0], f"Toy, threads: 1, cpu, {precision}"
+    directory = Workspace(tmp_path).ensure_output(run)
+    save_run_metadata(directory, load_run_metadata(directory).model_copy(update={"hardware": hardware}))
+    write_checksums(directory)
+    assert (load_run_metadata(Workspace(tmp_path).ensure_output(run)).hardware != hardware) == is_retrained
+    moved_runs = tmp_path.glob("results/runs/_damaged/*/*/*")
+    assert [load_run_metadata(path).hardware for path in moved_runs] == [hardware] * is_retrained
 
 
 def test_every_model_trains_on_a_node_without_snakemake_faiss_nltk_or_spacy(create_toy_plan, tmp_path):

@@ -5,17 +5,12 @@ from torch.nn import functional as F
 
 from tests import toy
 from tests.encoders import TEXTS, save_encoder
+from tgbench.errors import InputError
 from tgbench.features.encoder import Encoder
 from tgbench.models.common import registry
 from tgbench.models.components import int8_pass
 from tgbench.nn.pooling import pool_masked_mean
 from tgbench.training.batching import apply_batched
-
-
-@pytest.fixture
-def prefer_int8(monkeypatch):
-    monkeypatch.setattr(int8_pass, "MIN_INT8_TOKENS", 0)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
 
 
 @pytest.mark.parametrize("pool", [None, pool_masked_mean])
@@ -34,37 +29,38 @@ def test_int8_states_approximate_those_of_the_current_weights(pool, window_token
     torch.testing.assert_close(int8_pass.pool_in_int8(encoder, examples.take(np.array([2])), pool)[0], actual[2])
 
 
-def test_int8_needs_auto_precision_a_bert_many_tokens_and_no_bfloat16(prefer_int8, tmp_path, monkeypatch):
-    bert, roberta = (Encoder(save_encoder(tmp_path / name, name), 128) for name in ("bert", "roberta"))
-    examples = bert.tokenise(TEXTS)
-    assert int8_pass.should_use_int8(bert, "auto", examples)
-    assert not int8_pass.should_use_int8(bert, "float32", examples)
-    assert not int8_pass.should_use_int8(roberta, "auto", examples)
-    with monkeypatch.context() as patch:
-        patch.setattr(int8_pass, "MIN_INT8_TOKENS", examples.lengths.sum() + 1)
-        assert not int8_pass.should_use_int8(bert, "auto", examples)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    assert not int8_pass.should_use_int8(bert, "auto", examples)
+MODELS = [("dyngraph-bert", {}), ("bertgcn", {"alone_epochs": 1, "min_steps": 1})]
 
 
-@pytest.mark.parametrize(
-    ("name", "settings"), [("dyngraph-bert", {}), ("bertgcn", {"alone_epochs": 1, "min_steps": 1})]
-)
-def test_a_run_with_int8_passes_is_labelled_and_follows_the_float32_run(name, settings, prefer_int8, tiny_encoder):
-    models = [
-        registry.create_model(name, settings | {"epochs": 2, "precision": precision}, "cpu")
-        for precision in ("auto", "float32")
-    ]
-    for model in models:
+@pytest.mark.parametrize(("name", "settings"), MODELS)
+def test_int8_refuses_an_encoder_that_is_not_a_bert(name, settings, tmp_path):
+    model = registry.create_model(name, settings | {"graph_precision": "int8"}, "cpu")
+    with pytest.raises(InputError, match="graph_precision is 'int8', which needs"):
+        model.fit(toy.create_task(model.settings, save_encoder(tmp_path, "roberta")))
+
+
+def test_int8_refuses_a_gpu(tiny_encoder):
+    with pytest.raises(InputError, match="the device is cuda"):
+        int8_pass.check_int8_support(Encoder(tiny_encoder, 128), torch.device("cuda"))
+
+
+@pytest.mark.parametrize(("name", "settings"), MODELS)
+def test_only_the_setting_selects_int8_and_it_approximates_float32(name, settings, tiny_encoder, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+
+    def compute_losses(**overrides):
+        model = registry.create_model(name, settings | {"epochs": 2} | overrides, "cpu")
         model.fit(toy.create_task(model.settings, tiny_encoder))
-    assert [model.ran_on for model in models] == ["cpu, float32_int8", "cpu, float32"]
-    int8_losses, float32_losses = ([epoch.validation_loss for epoch in model.history] for model in models)
-    assert int8_losses != float32_losses
+        return [epoch.validation_loss for epoch in model.history]
+
+    int8_losses, float32_losses = compute_losses(graph_precision="int8"), compute_losses(precision="float32")
+    assert compute_losses() == float32_losses != int8_losses
     np.testing.assert_allclose(int8_losses, float32_losses, atol=0.02)
 
 
-def test_bertgcn_predicts_from_float32_states(prefer_int8, tiny_encoder):
-    model = registry.create_model("bertgcn", {"epochs": 1, "alone_epochs": 0, "min_steps": 1}, "cpu")
+def test_bertgcn_predicts_from_float32_states(tiny_encoder):
+    settings = {"epochs": 1, "alone_epochs": 0, "min_steps": 1, "graph_precision": "int8"}
+    model = registry.create_model("bertgcn", settings, "cpu")
     task = toy.create_task(model.settings, tiny_encoder)
     model.fit(task)
     encoder = model.network.encoder

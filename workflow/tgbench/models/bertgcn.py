@@ -8,7 +8,7 @@ p   = lambda softmax(Z_g) + (1 - lambda) softmax(Z_b)
 The encoder and its head are first fine-tuned alone, and then with the GCN. There a step encodes its
 batch and writes those rows into M, and only they pass a gradient to the encoder. All of M is
 encoded again after each epoch, for validation and for the next epoch. That is most of the cost, so
-it is done in the precision of training, or in int8 where `should_use_int8` holds. Then the
+it is done in the precision of training, or in int8 with `graph_precision: int8`. Then the
 best epoch's M is encoded once more in float32 for the predictions.
 """
 
@@ -27,10 +27,18 @@ from torch.nn import functional as F
 from tgbench.features.encoder import Encoder, TokenBatch, TokenExamples
 from tgbench.graphs.word_document import build_corpus_adjacency, compute_positive_pmi, compute_tf_idf, count_terms
 from tgbench.models.common.base import Task
-from tgbench.models.common.declaration import BatchSettings, Card, CorpusGraphSettings, DropRate, Need, TokenSettings
+from tgbench.models.common.declaration import (
+    BatchSettings,
+    Card,
+    CorpusGraphSettings,
+    DropRate,
+    GraphEncodingSettings,
+    Need,
+    TokenSettings,
+)
 from tgbench.models.common.transductive import TransductiveModel
 from tgbench.models.components.cpu_encoder import optimise_for_cpu_training
-from tgbench.models.components.int8_pass import INT8_DEVICE_LABEL, pool_in_int8, should_use_int8
+from tgbench.models.components.int8_pass import check_int8_support, pool_in_int8
 from tgbench.models.components.task_corpus import TaskCorpus
 from tgbench.nn.layers import Dropout
 from tgbench.nn.sparse import SparseMatrix, create_glorot_weight
@@ -46,7 +54,7 @@ from tgbench.training.device import enable_autocast
 from tgbench.training.loop import run_training_loop
 
 
-class Settings(TokenSettings, BatchSettings, CorpusGraphSettings):
+class Settings(GraphEncodingSettings, TokenSettings, BatchSettings, CorpusGraphSettings):
     window: Annotated[int, Field(ge=2)] = 20
     """The length in words of the sliding window in which PMI is counted."""
     hidden: PositiveInt = 200
@@ -171,6 +179,8 @@ class Classifier(TransductiveModel[Settings]):
             Encoder(task.encoder, self.settings.max_tokens, self.settings.window_tokens),
         )
         encoder.check_bidirectional()
+        if self.settings.graph_precision:
+            check_int8_support(encoder, self.device)
         if self.device.type == "cpu":
             optimise_for_cpu_training(encoder)
         document_count = len(corpus.documents)
@@ -188,7 +198,7 @@ class Classifier(TransductiveModel[Settings]):
         if self.settings.alone_epochs:
             self.train_encoder(task, examples)
         self.train_joint_model(task, examples, build_subgraph)
-        if should_use_int8(encoder, self.settings.precision, examples):
+        if self.settings.graph_precision:
             self.network.m = apply_batched(encoder.encode_first_token, examples)
         with torch.no_grad():
             self.store_predictions(corpus.documents, self.network(build_subgraph(np.arange(document_count))))
@@ -275,8 +285,7 @@ class Classifier(TransductiveModel[Settings]):
     @torch.no_grad()
     def compute_cls_states(self, examples: TokenExamples) -> Tensor:
         """Return the CLS states of `examples`, without dropout."""
-        if should_use_int8(self.network.encoder, self.settings.precision, examples):
-            self.ran_on = INT8_DEVICE_LABEL
+        if self.settings.graph_precision:
             return pool_in_int8(self.network.encoder, examples)
         with enable_autocast(self.precision, self.device):
             return apply_batched(self.network.eval().encoder.encode_first_token, examples).float()

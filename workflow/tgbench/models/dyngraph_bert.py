@@ -26,9 +26,17 @@ from tgbench.corpus.documents import Documents
 from tgbench.features.encoder import Encoder, TokenBatch, TokenExamples
 from tgbench.graphs.context import ContextGraph
 from tgbench.models.common.base import Task
-from tgbench.models.common.declaration import Card, DropRate, EncoderSettings, Need, Probability, TestText
+from tgbench.models.common.declaration import (
+    Card,
+    DropRate,
+    EncoderSettings,
+    GraphEncodingSettings,
+    Need,
+    Probability,
+    TestText,
+)
 from tgbench.models.common.transformer import TransformerModel
-from tgbench.models.components.int8_pass import INT8_DEVICE_LABEL, pool_in_int8, should_use_int8
+from tgbench.models.components.int8_pass import check_int8_support, pool_in_int8
 from tgbench.nn.layers import Dropout
 from tgbench.nn.pooling import pool_masked_mean
 from tgbench.nn.sparse import create_glorot_weight
@@ -49,7 +57,7 @@ PREDICTION_CHUNK_SIZE = 512
 MAX_PLOTTED_TEXTS = 100
 
 
-class Settings(EncoderSettings):
+class Settings(GraphEncodingSettings, EncoderSettings):
     graph: bool = True
     """False leaves the encoder and its head."""
     neighbours: PositiveInt = 3
@@ -259,6 +267,8 @@ class Classifier(TransformerModel[Settings]):
             "settings.needs includes copies, but task.copies lacks some."
         )
         self.network = network = cast(DynGraphBERT, self.start(task).to(self.device))
+        if settings.graph_precision:
+            check_int8_support(self.encoder, self.device)
         texts, labels = collect_training_texts(task, settings)
         context_texts = collect_graph_texts(task, settings)
         tokens, digests, rows = self.encoder.tokenise(texts + context_texts + task.validation.texts).deduplicate_texts()
@@ -270,12 +280,9 @@ class Classifier(TransformerModel[Settings]):
         embeddings = torch.zeros(len(digests), 2, self.encoder.width, device=self.device)
         rng = np.random.default_rng(task.seed)
         refreshed_rows = np.union1d(context_rows, validation_rows)
-        uses_int8 = settings.dynamic and should_use_int8(self.encoder, settings.precision, tokens.take(refreshed_rows))
-        if uses_int8:
-            self.ran_on = INT8_DEVICE_LABEL
 
         def refresh_embeddings(rows: np.ndarray) -> None:
-            if uses_int8:
+            if settings.graph_precision:
                 embeddings[rows] = normalise_pooled_states(pool_in_int8(self.encoder, tokens.take(rows), pool_states))
             else:
                 embeddings[rows] = self.embed(tokens.take(rows), self.precision)

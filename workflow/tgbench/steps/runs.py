@@ -30,6 +30,7 @@ from tgbench.steps.store import (
     DAMAGED_RUN_DIRECTORY,
     RUN_DIRECTORY,
     RunMetadata,
+    has_unkeyed_int8,
     save_run,
     verify_checksums,
     write_checksums,
@@ -132,7 +133,8 @@ class Run(Step):
         return [*super().sources, self.split.corpus, *filter(None, [self.corpus_graph])]
 
     def is_intact(self, workspace: Workspace) -> bool:
-        return verify_checksums(workspace.get_path(self))
+        directory = workspace.get_path(self)
+        return verify_checksums(directory) and not has_unkeyed_int8(directory)
 
     def store_checksum(self, output: Path, workspace: Workspace) -> None:
         write_checksums(output)
@@ -142,7 +144,8 @@ class Run(Step):
         destination = workspace.root / DAMAGED_RUN_DIRECTORY / f"{self.path.relative_to(RUN_DIRECTORY)}-{time_ns()}"
         destination.parent.mkdir(parents=True, exist_ok=True)
         workspace.get_path(self).rename(destination)
-        log.warning("Checksum mismatch for the run %s, which was moved to %s.", self.path, destination)
+        cause = "An int8 graph pass without graph_precision" if has_unkeyed_int8(destination) else "Checksum mismatch"
+        log.warning("%s for the run %s, which was moved to %s.", cause, self.path, destination)
 
     @property
     def uses_device(self) -> bool:

@@ -124,6 +124,14 @@ def verify_checksums(directory: Path) -> bool:
         return False
 
 
+def has_unkeyed_int8(directory: Path) -> bool:
+    """Return whether version 0.2.0 encoded this run's graph in int8. It did so under the key of the float32 run."""
+    try:
+        return load_run_metadata(directory).hardware.endswith(", float32_int8")
+    except InputError:
+        return False
+
+
 def read_signature(directory: Path) -> list[str | int] | None:
     """Return the run's stored checksums and file sizes, or None if a file is missing.
 

@@ -89,7 +89,7 @@ class TrainingSettings(ClassWeightSettings):
     """Training stops after this many epochs without a better validation score."""
     precision: Precision = "auto"
     """The precision of training. Validation and prediction are in float32, except that DynGraph-BERT and BertGCN
-    encode their graph's texts after each epoch in this precision, or with `auto` in int8 on a CPU without bfloat16."""
+    encode their graph's texts after each epoch in this precision, unless `graph_precision` is set."""
 
 
 class CorpusGraphSettings(TrainingSettings):
@@ -171,6 +171,14 @@ class EncoderSettings(TokenSettings, BatchSettings):
     @property
     def needs(self) -> set[Need]:
         return {"encoder"}
+
+
+class GraphEncodingSettings(ModelSettings):
+    """The settings of a model that encodes its graph's texts again after each epoch."""
+
+    graph_precision: Literal["int8"] | None = None
+    """`int8` encodes the graph's and the validation texts during training in int8. It needs a BERT encoder and a CPU,
+    is faster on one without bfloat16, and changes some predictions. None uses `precision`."""
 
 
 class GraphSettings(TokenSettings, WordSettings):

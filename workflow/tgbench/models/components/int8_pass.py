@@ -1,6 +1,7 @@
 """A pass over many texts with the current weights of an encoder in training, quantised to int8.
 
 DynGraph-BERT and BertGCN encode all their graph's texts after each epoch, which is most of their time on a CPU.
+With `graph_precision: int8` they use this pass.
 """
 
 from collections.abc import Callable
@@ -10,28 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tgbench.errors import InputError
 from tgbench.features.bert_files import is_supported
 from tgbench.features.encoder import Encoder, TokenBatch, TokenExamples
 from tgbench.features.frozen_encoder import HAS_ONNX_RUNTIME
 from tgbench.training.batching import apply_batched, create_batch_thread_pool
-from tgbench.training.device import choose_precision
-
-# Quantising the weights takes one thread. With fewer tokens, that takes about as long as int8 saves on eight.
-MIN_INT8_TOKENS = 10_000
-# The `ran_on` of a model that trains in float32 and uses `pool_in_int8`.
-INT8_DEVICE_LABEL = "cpu, float32_int8"
 
 
-def should_use_int8(encoder: Encoder, precision_name: str, examples: TokenExamples) -> bool:
-    """Return whether `pool_in_int8` suits `examples`: `precision_name` is `auto`, on a CPU without bfloat16."""
-    return (
-        precision_name == "auto"
-        and examples.device.type == "cpu"
-        and choose_precision(precision_name, examples.device) == torch.float32
-        and int(examples.lengths.sum()) >= MIN_INT8_TOKENS
-        and HAS_ONNX_RUNTIME
-        and is_supported(encoder.transformer.config.to_dict())
-    )
+def check_int8_support(encoder: Encoder, device: torch.device) -> None:
+    """Raise `InputError` unless `pool_in_int8` can run `encoder` on `device`. No other precision is substituted."""
+    if device.type != "cpu":
+        raise InputError(f"graph_precision is 'int8', but the device is {device}. Remove it, or set device to 'cpu'.")
+    if not (HAS_ONNX_RUNTIME and is_supported(encoder.transformer.config.to_dict())):
+        raise InputError("graph_precision is 'int8', which needs onnxruntime and a BERT encoder. Remove it.")
 
 
 def pool_in_int8(
