@@ -97,7 +97,7 @@ def create_plan(config: Config, extra_targets: Sequence[str] = (), factory: Step
             if study.tune.get(model):
                 tunings += create_tunings(name, study, dataset, model, variant, factory)
             else:
-                seeds = config.seeds[: study.max_seeds]
+                seeds = config.seeds[: study.get_max_seeds(model, variant.name, dataset.name)]
                 cells += [factory.create_cell(name, study, dataset, model, variant, seed) for seed in seeds]
     summarised = [name for study in studies.values() if study.shows == "corpora" for name in study.datasets]
     summaries = {name: _summarise_corpus(config.known_datasets[name], factory) for name in summarised}

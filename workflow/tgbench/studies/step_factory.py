@@ -58,12 +58,12 @@ class StepFactory:
     def vectors(self) -> Vectors:
         return resolve_vectors(self.config.vectors, self.pins)
 
-    def get_encoder(self, model: str, corpus: Corpus, variant_encoder: str | None = None) -> Step:
-        """Return the encoder of `model`: `variant_encoder` if it is set, and otherwise the config's.
+    def get_encoder(self, model: str, corpus: Corpus, row_encoder: str | None = None) -> Step:
+        """Return the encoder of `model`: `row_encoder` if it is set, and otherwise the config's.
 
         `auto` is the model's default, unless `corpus` is a user's and needs a multilingual encoder.
         """
-        name = variant_encoder or self.config.encoder
+        name = row_encoder or self.config.encoder
         if name == "auto":
             chosen_name = self._choose_encoder(corpus) if isinstance(corpus, UserCorpus) else SENTENCE_ENCODER
             name = registry.get_card(model).encoder if chosen_name == SENTENCE_ENCODER else chosen_name
@@ -179,7 +179,8 @@ class StepFactory:
         )
         if variant_encoder and not needs_encoder:
             raise InputError(f"The variant {variant.name!r} names an `encoder`, but {model} uses none.")
-        encoder = self.get_encoder(model, corpus, variant_encoder) if needs_encoder else None
+        row_encoder = variant_encoder or study.get_row_encoder(model, variant.name)
+        encoder = self.get_encoder(model, corpus, row_encoder) if needs_encoder else None
         embeddings = dependencies = None
         if encoder and "embeddings" in settings.needs:
             max_tokens = getattr(settings, "max_tokens", SentenceSettings().max_tokens)

@@ -1,6 +1,7 @@
 """A study: datasets × models × a split × what is varied."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -48,9 +49,22 @@ class Claim(StrictModel):
     """Overrides the study's `margin`."""
 
 
+class RowOptions(StrictModel):
+    """What some rows of a study use in place of the study's or the config's value."""
+
+    max_seeds: PositiveInt | dict[str, PositiveInt] | None = None
+    """One number, or a number for each of some datasets."""
+    encoder: Annotated[str, Field(min_length=1)] | None = None
+
+
 def format_row_name(model: str, variant: str) -> str:
     """Return `MODEL VARIANT`, or `model` alone if `variant` is empty."""
     return f"{model} {variant}".strip()
+
+
+def matches_row(pattern: str, model: str, variant: str) -> bool:
+    """Return whether the shell `pattern` matches `model`, or the name of its row with `variant`."""
+    return fnmatchcase(model, pattern) or fnmatchcase(format_row_name(model, variant), pattern)
 
 
 class Study(StrictModel):
@@ -77,6 +91,8 @@ class Study(StrictModel):
     reference: str | None = None
     """The model against whose first variant every other row is tested."""
     max_seeds: PositiveInt | None = None
+    rows: dict[str, RowOptions | None] = Field(default={})
+    """Options for the rows that match each pattern. A later pattern overrides an earlier one, and None removes one."""
     ensemble: bool = False
     """Add a row that combines the inductive runs."""
     claims: list[Claim] = Field(default=[])
@@ -100,6 +116,21 @@ class Study(StrictModel):
     def names_encoder(self, model: str, variant: str) -> bool:
         """Return whether the row of `model` with the name `variant` has its own `encoder`."""
         return any(item.name == variant and "encoder" in item.settings for item in self.list_variants(model))
+
+    def get_max_seeds(self, model: str, variant: str, dataset: str) -> int | None:
+        """Return how many of the config's seeds a row uses on `dataset`, or None for all of them."""
+        values = (options.max_seeds for options in self._list_row_options(model, variant))
+        counts = (value.get(dataset) if isinstance(value, dict) else value for value in values)
+        return next(filter(None, counts), self.max_seeds)
+
+    def get_row_encoder(self, model: str, variant: str) -> str | None:
+        """Return the encoder that `rows` gives a row in place of the config's, if any."""
+        return next(filter(None, (options.encoder for options in self._list_row_options(model, variant))), None)
+
+    def _list_row_options(self, model: str, variant: str) -> list[RowOptions]:
+        """Return the entries of `rows` that match a row, from the last to the first."""
+        entries = reversed(self.rows.items())
+        return [options for pattern, options in entries if options and matches_row(pattern, model, variant)]
 
     def list_rows(self) -> list[tuple[str, str]]:
         """Return the model and variant of each row of the table."""

@@ -65,7 +65,7 @@ def create_tunings(
     settings = [point for point in grid_points if point in sampled_points]
     variants = [replace(variant, settings=variant.settings | point) for point in settings]
     grid = {key: _remove_duplicates([point[key] for point in grid_points]) for key in settings[0]}
-    seeds = factory.config.seeds[: study.max_seeds]
+    seeds = factory.config.seeds[: study.get_max_seeds(model, variant.name, dataset.name)]
 
     def create_cell(candidate: Variant, seed: int) -> Cell:
         cell = factory.create_cell(name, study, dataset, model, candidate, seed)
