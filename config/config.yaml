@@ -15,6 +15,7 @@ parser: en_core_web_sm
 device: auto
 mirror: null
 job_seconds: 120
+jobs_per_gpu: 1
 gres: null
 reuse_recorded: false
 

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,6 @@ from tgbench.pipeline.fork_server import delegate_job, serve_jobs
 from tgbench.pipeline.job_process import THREAD_VARIABLES, preload_modules, redirect_output, run_with_logging
 from tgbench.training.allocator import retain_freed_memory
 from tgbench.training.garbage_collection import reduce_full_collections
-from tgbench.training.hardware import may_use_gpu
 
 if TYPE_CHECKING:
     from tgbench.pipeline.manifest import Manifest
@@ -34,14 +33,20 @@ def build_output(manifest_path: Path, output: str) -> None:
     get_project_commit()
     manifest = load_manifest(manifest_path)
     workspace = manifest.create_workspace()
-    if uses_gpu := manifest.get_job(output).uses_device and may_use_gpu(workspace.device):
-        from tgbench.training.gpu_lock import lock_gpu
     step = manifest.steps.load(output)
     if isinstance(step, TrainingJob):
         # Run by hand, the job may find the sentinel of runs that have since been deleted.
         workspace.get_path(step).unlink(missing_ok=True)
-    with lock_gpu(workspace.device) if uses_gpu else nullcontext():
-        workspace.build(step)
+    resources = manifest.get_job(output).resources
+    if resources.has_gpu:
+        from tgbench.training.gpu_lock import run_on_gpu
+
+        # A cluster allocates the whole GPU to the job.
+        slot_count = manifest.content["config"]["jobs_per_gpu"] if resources.gpu_slots else 1
+        run_on_gpu(lambda: workspace.build(step), workspace.device, slot_count)
+    else:
+        # A cluster's node may expose GPUs that are allocated to other jobs.
+        replace(workspace, device="cpu").build(step)
 
 
 def generate_manifest_report(manifest_path: Path) -> None:

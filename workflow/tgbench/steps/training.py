@@ -56,10 +56,9 @@ class TrainingJob(Step):
         """Train those of `runs` that are unfinished in `workspace`, and then raise `TrainingError` if any failed."""
         attempts = [partial(self._attempt_run, run, workspace) for run in runs]
         if (concurrent_run_count := self._count_concurrent_runs(workspace.device)) > 1:
-            from tgbench.training.cuda_streams import run_concurrently
+            from tgbench.training.cuda_streams import attempt_concurrently
 
-            run_concurrently(attempts, concurrent_run_count)
-        # A run that failed concurrently with others, perhaps for lack of memory, is retried alone.
+            attempts = attempt_concurrently(attempts, concurrent_run_count)
         if error_messages := [message for attempt in attempts if (message := attempt())]:
             raise TrainingError("\n".join(error_messages))
 

@@ -49,6 +49,7 @@ class Config(StrictModel):
     parser: str | None
     device: Annotated[str, Field(pattern=DEVICE_PATTERN)]
     job_seconds: PositiveInt = 120
+    jobs_per_gpu: PositiveInt = 1
     gres: str | None = None
     mirror: Path | None
     reuse_recorded: bool = False

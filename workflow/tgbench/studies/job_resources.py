@@ -67,6 +67,11 @@ class JobResources(NamedTuple):
     """The number of GPUs on a cluster. `gres` also applies only to a cluster."""
     gres: str | None
 
+    @property
+    def has_gpu(self) -> bool:
+        """Whether the job requests a GPU, locally or on a cluster."""
+        return bool(self.gpu_slots or self.gpus or self.gres)
+
 
 @dataclass(frozen=True)
 class JobSizer:
@@ -75,7 +80,7 @@ class JobSizer:
     Attributes:
         config: The config.
         cores: The local core count, or None if jobs go to a cluster.
-        gpu_slots: The number of jobs that fit on those of this machine's GPUs that the config allows.
+        gpu_slots: `jobs_per_gpu` for each of this machine's GPUs that the config allows.
     """
 
     config: Config
@@ -87,9 +92,9 @@ class JobSizer:
         """Return a sizer for `config` with this machine's GPUs and at most `max_cores` of its cores."""
         gpu_slots = 0
         if may_use_gpu(config.device):
-            from tgbench.training.gpu_lock import list_gpu_slots
+            from tgbench.training.gpu_lock import list_gpu_indices
 
-            gpu_slots = len(list_gpu_slots(config.device))
+            gpu_slots = len(list_gpu_indices(config.device)) * config.jobs_per_gpu
         return cls(config, min(max_cores or count_usable_cores(), count_usable_cores()), gpu_slots)
 
     def runs_on_gpu(self, step: Step) -> bool:

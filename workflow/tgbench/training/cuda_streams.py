@@ -4,17 +4,20 @@ Each run has its own thread, CUDA stream and random states. Only the run that ho
 launches a step, and releases the lock while the GPU computes. So a run's result is the same as if it ran alone.
 """
 
+import logging
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import torch
 
 from tgbench.training.clock import clock
-from tgbench.training.gpu_lock import count_gpu_slots, get_gpu_megabytes
+from tgbench.training.gpu_lock import release_gpu_memory
 
 MAX_CONCURRENT_RUNS = 10
 _thread_state = threading.local()
+log = logging.getLogger(__name__)
 
 
 class RunLock:
@@ -60,11 +63,31 @@ def yield_to_other_runs() -> None:
 
 
 def count_concurrent_runs(megabytes: int) -> int:
-    """Return how many runs that each need `megabytes` of memory fit in one slot of the current GPU."""
-    device_index = torch.cuda.current_device()
-    slot_megabytes = get_gpu_megabytes(device_index) // count_gpu_slots(device_index)
-    free_bytes, _ = torch.cuda.mem_get_info()
-    return max(1, min(MAX_CONCURRENT_RUNS, min(slot_megabytes, free_bytes // 2**20) // megabytes))
+    """Return how many runs that each need `megabytes` of memory fit in this process's part of the current GPU."""
+    free_bytes, total_bytes = torch.cuda.mem_get_info()
+    usable_bytes = min(free_bytes, int(total_bytes * torch.cuda.get_per_process_memory_fraction()))
+    return max(1, min(MAX_CONCURRENT_RUNS, usable_bytes // 2**20 // megabytes))
+
+
+def attempt_concurrently[Attempt: Callable[[], str | None]](
+    attempts: Sequence[Attempt], max_concurrent_runs: int
+) -> list[Attempt]:
+    """Run `attempts` with `run_concurrently`, and return those that failed, for the caller to retry one at a time.
+
+    An attempt returns its error message, or None on success. Any failure counts, because cuBLAS and cuDNN report a
+    lack of memory as other errors.
+    """
+    failed_attempts = []
+
+    def run_attempt(attempt: Attempt) -> None:
+        if message := attempt():
+            log.warning("A run failed beside other runs on the GPU, and will be retried alone: %s", message)
+            failed_attempts.append(attempt)
+
+    run_concurrently([partial(run_attempt, attempt) for attempt in attempts], max_concurrent_runs)
+    if failed_attempts:
+        release_gpu_memory()
+    return failed_attempts
 
 
 def run_concurrently(runs: Sequence[Callable[[], object]], max_concurrent_runs: int) -> None:

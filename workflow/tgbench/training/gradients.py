@@ -1,6 +1,8 @@
 """Computing the gradients of a batch's loss: eagerly, or on a GPU by replaying a CUDA graph."""
 
+import logging
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -9,6 +11,8 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from tgbench.training.device import enable_autocast
+
+log = logging.getLogger(__name__)
 
 
 class EagerStep:
@@ -49,11 +53,13 @@ class CudaGraphStep(EagerStep):
 
     Batches may differ only in their tensors, and `compute_loss` must not copy between the host and the GPU.
     The optimiser's step is not captured, so its hooks and schedules are unaffected.
+    If a capture fails, that step and all later ones are eager, with the same results.
     """
 
     def __init__(self, optimiser: Optimizer, compute_loss: Callable[[Any], Tensor], precision: torch.dtype) -> None:
         super().__init__(optimiser, compute_loss, precision)
         self.captured_graphs: dict[Hashable, CapturedGraph | None] = {}
+        self.has_capture_failed = False
         # Graphs never replay concurrently, so they can share their inputs and their working memory.
         self.inputs: dict[Hashable, Tensor] = {}
         self.pool = torch.cuda.graph_pool_handle()
@@ -66,13 +72,18 @@ class CudaGraphStep(EagerStep):
         )
 
     def __call__(self, batch: Any) -> Tensor:
+        if self.has_capture_failed:
+            return super().__call__(batch)
         tensors = list(iterate_tensors(batch))
         shapes = tuple(tensor.shape for tensor in tensors)
         if shapes not in self.captured_graphs:
             # Libraries choose their kernels on the first call with a shape, which cannot be captured.
             self.captured_graphs[shapes] = None
             return self._compute_gradients_in_place(batch)
-        captured = self.captured_graphs[shapes] or self._capture_graph(batch, tensors)
+        captured = self.captured_graphs[shapes] or self._try_capture_graph(batch, tensors)
+        if captured is None:
+            self._disable_graphs()
+            return super().__call__(batch)
         self.captured_graphs[shapes] = captured
         for static_input, tensor in zip(captured.inputs, tensors, strict=True):
             static_input.copy_(tensor)
@@ -83,6 +94,31 @@ class CudaGraphStep(EagerStep):
         """Keep the gradient tensors allocated, because a CUDA graph writes to their addresses at capture time."""
         self.optimiser.zero_grad(set_to_none=False)
         return self._accumulate_gradients(batch)
+
+    def _try_capture_graph(self, batch: Any, tensors: list[Tensor]) -> CapturedGraph | None:
+        try:
+            return self._capture_graph(batch, tensors)
+        except RuntimeError as error:
+            # After an illegal operation `capture_end` raises too, and its error does not name the cause.
+            cause = str(error.__context__ or error).partition("\n")[0]
+            log.warning("CUDA graph capture failed, so training continues with slower eager steps: %s", cause)
+            return None
+
+    def _disable_graphs(self) -> None:
+        """Undo what a failed capture leaves behind. It has executed no kernel and consumed no random number."""
+        self.has_capture_failed = True
+        self.stream.synchronize()
+        # In torch 2.11 a failed `capture_end` leaves the allocator recording to the pool, and then it never
+        # releases cached memory. The first call raises if the recording has already ended.
+        with suppress(RuntimeError):
+            torch._C._cuda_endAllocateToPool(self.device.index, self.pool)
+            torch._C._cuda_releasePool(self.device.index, self.pool)
+        # The generator's state also stays in capture mode, and rejects eager draws. A clone does not.
+        generator = torch.cuda.default_generators[self.device.index]
+        generator.graphsafe_set_state(generator.clone_state())
+        # Destroying a graph frees its stream's cuBLAS workspace, so the earlier graphs must not be replayed either.
+        self.captured_graphs.clear()
+        self.inputs.clear()
 
     def _capture_graph(self, batch: Any, tensors: list[Tensor]) -> CapturedGraph:
         inputs = [
