@@ -13,6 +13,7 @@ studies:
       tfidf-svm: *five
       tensorgcn: &one {max_seeds: 1}
       s-lstm: *one
+  epoch_time: *one
   with_bert:
     max_seeds: 1
     rows: {esgnn: *five}
