@@ -17,7 +17,7 @@ from tgbench.models.common.registry import ENSEMBLE
 from tgbench.models.common.user_defaults import get_user_data_settings
 from tgbench.schema import DEVICE_PATTERN, StrictModel, merge_configs
 from tgbench.studies.dataset import Dataset, load_published_datasets, resolve_dataset_entry
-from tgbench.studies.study import Name, Study
+from tgbench.studies.study import Name, Study, format_row_name, matches_row
 
 RESERVED_DIRECTORIES = ("cache", "logs", "recorded", "runs")
 RESERVED_TARGETS = ("all", "prepare", "graphs")
@@ -114,6 +114,7 @@ class Config(StrictModel):
         for name, study in self.studies.items():
             self._check_shared_settings(study.settings)
             self._check_grids(name, study)
+            self._check_row_options(name, study)
         for dataset in self.listed_datasets:
             self._check_shared_settings(dataset.settings)
         if reserved_names := {*RESERVED_TARGETS, *SHARED_TABLES, *RULE_NAMES} & {*self.studies, *self.known_datasets}:
@@ -142,6 +143,15 @@ class Config(StrictModel):
             _check_known_names(f"setting of {model}:", grid, registry.get_card(model).settings.model_fields)
         if study.trials and not study.tune:
             raise InputError(f"studies.{name}.trials is {study.trials}, but the study has no `tune`.")
+
+    def _check_row_options(self, name: str, study: Study) -> None:
+        """Check that each pattern in a study's `rows` matches a known model or one of its variants in the study."""
+        rows = [(model, variant.name) for model in registry.list_models() for variant in study.list_variants(model)]
+        for pattern, options in study.rows.items():
+            if options and not any(matches_row(pattern, *row) for row in rows):
+                raise create_unknown_name_error(f"row of {name}:", pattern, [format_row_name(*row) for row in rows])
+            if options and isinstance(options.max_seeds, dict):
+                _check_known_names("dataset", options.max_seeds, self.known_datasets)
 
     def _check_shared_settings(self, settings: dict[str, Any]) -> None:
         """Check the `settings` of a study or dataset, importing as few unselected models as possible."""
