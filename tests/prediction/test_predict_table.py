@@ -126,7 +126,7 @@ def test_a_model_without_an_encoder_has_only_the_columns_from_probabilities(capl
 
 
 def test_a_released_model_predicts_and_says_to_train_again(tmp_path, caplog):
-    released = tgbench.load(extract_fixture("models", tmp_path) / "knn-smooth")
+    released = tgbench.load(extract_fixture("models", 1, tmp_path) / "knn-smooth")
     table = released.predict_table(toy.TEST_TEXTS, min_confidence=0)
     assert table.columns.tolist() == ["predicted", "confidence"]
     assert table["predicted"].tolist() == released.predict(toy.TEST_TEXTS).tolist()

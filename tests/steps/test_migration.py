@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from tests.released import FIXTURE_DIRECTORY, extract_fixture
+from tests.released import extract_fixture, get_fixture_path
 from tgbench.commands.prune import list_outdated_runs
 from tgbench.pipeline.planner import Planner
 from tgbench.steps import migration
@@ -26,7 +26,7 @@ def create_planner(**overrides):
 
 @pytest.fixture
 def released_project(tmp_path, monkeypatch):
-    monkeypatch.chdir(extract_fixture("project", tmp_path))
+    monkeypatch.chdir(extract_fixture("project", 1, tmp_path))
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def first_revisions(released_project, monkeypatch):
 
 
 def test_the_keys_of_the_default_config_are_recomputed():
-    released = json.loads(gzip.decompress((FIXTURE_DIRECTORY / "default_runs.json.gz").read_bytes()))
+    released = json.loads(gzip.decompress(get_fixture_path("default_runs.json.gz", 1).read_bytes()))
     settings_by_cell = {}
     for path, settings in released.items():
         settings_by_cell.setdefault((Path(path).parent, str(migration._omit_none(settings))), settings)
