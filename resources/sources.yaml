@@ -71,6 +71,7 @@ stop_words:
 wordnet:
   - name: nltk/nltk_data/5db857e6f7df11eabb5e5665836db9ec8df07e28/packages/corpora/wordnet.zip
     checksum: md5:b3f38606f626e54c6f060548546f71f0
+    unpacked_key: "a9520e63f0000fef"  # The key of the local copy that the recorded runs read.
 glove:
   - name: stanfordnlp/glove/glove.6B.zip
     url: https://downloads.cs.stanford.edu/nlp/data/glove.6B.zip
@@ -82,3 +83,4 @@ en_core_web_sm:
   - name: explosion/spacy-models/en_core_web_sm-3.8.0-py3-none-any.whl
     url: https://github.com/explosion/spacy-models/releases/download/en_core_web_sm-3.8.0/en_core_web_sm-3.8.0-py3-none-any.whl
     checksum: sha256:1932429db727d4bff3deed6b34cfc05df17794f4a52eeb26cf8928f7c1a0fb85
+    unpacked_key: "b7d37e224e93099b"

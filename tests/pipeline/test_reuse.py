@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tests import toy
+from tests.golden.planning import plan_config
 from tgbench.analysis.predictions import load_text_predictions, save_text_predictions
 from tgbench.analysis.results import Results
 from tgbench.analysis.scores import collect_scores, summarise_studies
@@ -72,7 +73,6 @@ def test_each_run_that_is_not_reused_has_a_reason(create_planner, recorded_direc
     assert "other settings" in get_reuse_skip_reason(settings={"tfidf-svm": {"c_values": [1]}})
     assert "not recorded on this dataset" in get_reuse_skip_reason(datasets="mr")
     assert "ensemble" in get_reuse_skip_reason({"ensemble": True})
-    assert "timing" in get_reuse_skip_reason({"shows": "epoch_time"})
     assert "trial" in get_reuse_skip_reason({"tune": {"tfidf-svm": {"class_weight": [None]}}})
 
     scores = pd.read_csv(recorded_directory / "scores.csv", dtype=str)
@@ -80,8 +80,33 @@ def test_each_run_that_is_not_reused_has_a_reason(create_planner, recorded_direc
     reason = get_reuse_skip_reason(models="swem", vectors=str(toy.write_vectors(Path("other.txt"))))
     assert "vectors file mine.txt, not file other.txt" in reason
     assert "cannot be computed without a copy" in reason
-    scores.assign(run="0" * 16).to_csv(recorded_directory / "scores.csv")
-    assert "older key scheme" in get_reuse_skip_reason()
+
+
+def test_a_run_without_recorded_predictions_is_reused(create_planner, recorded_directory):
+    (recorded_directory / "predictions.parquet").unlink()
+    planner = create_planner(reuse_recorded=True, seeds=2)
+    assert not planner.runs
+    assert summarise_plan(planner).data["reused"].tolist() == [2]
+    assert planner.generate_report().exists()
+
+
+@pytest.mark.parametrize(("seed_count", "expected"), [(1, 1), (2, 0)])
+def test_timings_are_reused_only_if_the_study_has_no_others(create_planner, recorded_directory, seed_count, expected):
+    studies = {"supervised": {"shows": "epoch_time"}}
+    (run,) = create_planner(seeds=1, studies=studies).runs
+    scores = pd.read_csv(recorded_directory / "scores.csv", dtype=str)
+    scores.assign(run=run.key).to_csv(recorded_directory / "scores.csv")
+    assert len(create_planner(reuse_recorded=True, seeds=seed_count, studies=studies).reused_runs) == expected
+
+
+def test_runs_recorded_with_an_unpacked_wordnet_serve_the_pinned_download_alone(tmp_path):
+    def count_reused_runs(wordnet):
+        selection = {"run": ["few_label"], "datasets": ["agnews"], "models": ["dyngraph-bert"], "seeds": 1}
+        studies = {"few_label": {"variants": {"dyngraph-bert": {"transductive": None}}}}
+        return len(plan_config(reuse_recorded=True, wordnet=wordnet, studies=studies, **selection).reused_keys)
+
+    assert count_reused_runs("nltk") == 1
+    assert count_reused_runs(str(tmp_path)) == count_reused_runs(None) == 0
 
 
 def test_damaged_recorded_results_are_refused(create_planner, recorded_directory):
@@ -90,6 +115,6 @@ def test_damaged_recorded_results_are_refused(create_planner, recorded_directory
     save_text_predictions(path, dict(zip(predictions, reversed(predictions.values()), strict=True)))
     with pytest.raises(InputError, match="has other test labels"):
         summarise_plan(create_planner(reuse_recorded=True))
-    path.write_text("damaged")
+    (recorded_directory / "scores.csv").write_text("damaged\nfile")
     with pytest.raises(InputError, match="cannot read the recorded results"):
         create_planner(reuse_recorded=True)

@@ -38,7 +38,7 @@ def collect_scores(results: Results) -> tuple[pd.DataFrame, dict[str, TextPredic
         for tuning, index in results.choices
         for cell in tuning.candidates[index]
     }
-    scored_cells: list[tuple[dict[str, Any], TextPredictions]] = [
+    scored_cells: list[tuple[dict[str, Any], TextPredictions | None]] = [
         (row | _describe_cell(cell) | choices.get((cell.study, cell.variant, cell.run.path), {}), predictions)
         for cell, row, predictions in [
             *((cell, *scored_runs[cell.run.path]) for cell in results.finished),
@@ -47,7 +47,7 @@ def collect_scores(results: Results) -> tuple[pd.DataFrame, dict[str, TextPredic
     ]
     scored_cells += _score_ensembles(results)
     scores = pd.DataFrame([row for row, _ in scored_cells], columns=COLUMNS).astype(INTEGER_TYPES).round(3)
-    return scores, {row["run"]: predictions for row, predictions in scored_cells}
+    return scores, {row["run"]: predictions for row, predictions in scored_cells if predictions}
 
 
 def summarise_studies(results: Results, scores: pd.DataFrame, predictions: dict[str, TextPredictions]) -> list[Summary]:

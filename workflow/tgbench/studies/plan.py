@@ -117,6 +117,11 @@ def find_reuse_skip_reasons(plan: Plan) -> list[tuple[Run, str | None]]:
         # A run that any study must train is not reused by the others.
         if skip_reason := index.find_skip_reason(cell.run, plan.studies[cell.study]):
             skip_reasons.setdefault(cell.run.key, skip_reason)
+    timed_cells = [cell for cell in plan.cells if cell.run.timed_on]
+    timed_studies = {cell.study for cell in timed_cells if cell.run.key in skip_reasons}
+    for cell in timed_cells:
+        if cell.study in timed_studies:
+            skip_reasons.setdefault(cell.run.key, "the study's other timings are measured on this machine")
     trials = [run for tuning in plan.tunings for run in tuning.choice.runs]
     skip_reasons |= {run.key: "a trial needs validation predictions, which are not recorded" for run in trials}
     runs = {run.path: run for run in [*(cell.run for cell in plan.cells), *trials]}
