@@ -9,6 +9,7 @@ from tests import toy
 from tests.encoders import ARCHITECTURES, MAX_POSITION_COUNT, TEXTS, save_encoder
 from tgbench.errors import InputError
 from tgbench.features.encoder import Encoder
+from tgbench.features.pretrained import load_pretrained
 
 
 def build_batch(encoder, texts):
@@ -48,6 +49,10 @@ def test_content_is_the_text_itself_and_an_empty_text_has_one_unknown_token(tiny
     batch = build_batch(encoder, ["rain ☃ snow", " "])
     assert batch.content.tolist() == [[False, True, True, True, False], [False, True, False, False, False]]
     assert encoder.tokeniser.convert_ids_to_tokens(batch.ids[1]) == ["[CLS]", "[UNK]", "[SEP]", "[PAD]", "[PAD]"]
+
+
+def test_kernels_from_the_hub_are_disabled(tiny_encoder):
+    assert not load_pretrained(tiny_encoder)[0].use_kernels
 
 
 def test_half_precision_weights_are_loaded_as_float32(tmp_path):

@@ -28,6 +28,8 @@ def load_pretrained(directory: Path, name: str | None = None) -> tuple[Any, Any]
         architecture = MODEL_FOR_TEXT_ENCODING_MAPPING.get(type(config), None) or MODEL_MAPPING[type(config)]
         has_pooler = "add_pooling_layer" in inspect.signature(architecture).parameters
         options = {"add_pooling_layer": False} if has_pooler else {}
+        # By default transformers may replace layers with unpinned kernels that it downloads from the hub.
+        options["use_kernels"] = False
         with suppress_transformers_logging():
             transformer, loading_info = architecture.from_pretrained(
                 directory, config=config, dtype=torch.float32, output_loading_info=True, **options
