@@ -1,4 +1,9 @@
-"""The contract of every model, checked on each file in `tgbench.models`, on a GPU if there is one."""
+"""The contract of every model, checked on each file in `tgbench.models`, on a GPU if there is one.
+
+`test_simulated_accelerator.py` runs it again on a simulated device.
+"""
+
+import os
 
 import numpy as np
 import pytest
@@ -8,15 +13,19 @@ from tests import toy
 from tgbench.errors import InputError
 from tgbench.models.common import registry
 
+DEVICE = os.environ.get("TGBENCH_TEST_DEVICE", "auto")
 FAST_SETTINGS = {"epochs": 25, "patience": 25, "learning_rate": 0.005, "batch_size": 16}
 # Adadelta's rate is a factor on a step size that it finds itself.
 SETTING_OVERRIDES = {"textcnn": {"learning_rate": 1.0}, "knn-distill": {"student_steps": 10}}
+if IS_SIMULATED := DEVICE == "simulated":
+    # Every operator runs Python there. The second epoch covers the state that the first one leaves.
+    FAST_SETTINGS |= {"epochs": 2, "alone_epochs": 2, "batch_size": 32, "max_steps": 3, "min_steps": 3}
 
 
-def create_model(name):
+def create_model(name, device=DEVICE):
     fields = registry.get_card(name).settings.model_fields
     settings = FAST_SETTINGS | SETTING_OVERRIDES.get(name, {})
-    return registry.create_model(name, {key: value for key, value in settings.items() if key in fields}, "auto")
+    return registry.create_model(name, {key: value for key, value in settings.items() if key in fields}, device)
 
 
 def train_model(name, encoder, seed=0):
@@ -40,12 +49,14 @@ def probabilities(model):
     return model.predict_proba(toy.create_documents(toy.TEST_TEXTS))
 
 
+@pytest.mark.skipif(IS_SIMULATED, reason="needs more epochs")
 def test_learns_a_separable_problem(probabilities):
     assert probabilities.shape == (len(toy.TEST_TEXTS), 3)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
     assert (probabilities.argmax(axis=1) == toy.TEST_LABELS).mean() >= 0.9
 
 
+@pytest.mark.skipif(IS_SIMULATED, reason="the simulated device uses the CPU's generator")
 def test_the_same_seed_gives_the_same_probabilities(name, tiny_encoder, probabilities):
     repeated = train_model(name, tiny_encoder).predict_proba(toy.create_documents(toy.TEST_TEXTS))
     # A GPU adds up some gradients in the order in which its threads finish.
@@ -66,10 +77,11 @@ def test_padding_and_neighbours_in_the_batch_change_nothing(model, probabilities
     np.testing.assert_allclose(np.log(unbatched + 1e-12), np.log(probabilities + 1e-12), atol=1e-3)
 
 
-def test_a_saved_model_gives_the_same_probabilities(name, model, probabilities, tmp_path):
+@pytest.mark.parametrize("device", [DEVICE, "cpu"] if IS_SIMULATED else [DEVICE])
+def test_a_saved_model_gives_the_same_probabilities(name, model, probabilities, device, tmp_path):
     (tmp_path / "saved").mkdir()
     model.save(tmp_path / "saved")
-    loaded = create_model(name)
+    loaded = create_model(name, device)
     loaded.load((tmp_path / "saved").rename(tmp_path / "moved"))
     np.testing.assert_allclose(loaded.predict_proba(toy.create_documents(toy.TEST_TEXTS)), probabilities, atol=1e-6)
 

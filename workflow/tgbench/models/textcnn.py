@@ -60,7 +60,7 @@ class SparseEmbedding(WordEmbedding):
     """On a CPU its gradient holds only the batch's rows. On a GPU finding them would stall every step."""
 
     def forward(self, batch: WordBatch) -> Tensor:
-        if len(batch.unseen) or self.weight.is_cuda:
+        if len(batch.unseen) or not self.weight.is_cpu:
             return super().forward(batch)
         return F.embedding(batch.ids, self.weight, PADDING_ID, sparse=True)
 
