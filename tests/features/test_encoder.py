@@ -52,7 +52,8 @@ def test_content_is_the_text_itself_and_an_empty_text_has_one_unknown_token(tiny
 
 
 def test_kernels_from_the_hub_are_disabled(tiny_encoder):
-    assert not load_pretrained(tiny_encoder)[0].use_kernels
+    _, transformer = load_pretrained(tiny_encoder)
+    assert not transformer.use_kernels
 
 
 def test_half_precision_weights_are_loaded_as_float32(tmp_path):
