@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -93,9 +92,3 @@ def test_the_low_memory_layer_has_the_outputs_and_gradients_of_the_library_layer
 def test_heads_must_divide_hidden():
     with pytest.raises(InputError, match="multiple of heads"):
         hgt.Settings.parse({"heads": 3}, "settings.hgt")
-
-
-def test_an_unsupported_python_version_is_reported(monkeypatch):
-    monkeypatch.setattr(hgt, "sys", SimpleNamespace(version_info=(3, 15, 0)))
-    with pytest.raises(InputError, match=r"needs Python 3\.14"):
-        build_model()

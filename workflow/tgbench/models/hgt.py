@@ -13,7 +13,6 @@ its words point to each other, and each word has edges from the words of highest
 x is its pretrained vector, and a document's the mean of its words' by TF-IDF.
 """
 
-import sys
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -22,7 +21,6 @@ import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from tgbench.errors import InputError
 from tgbench.graphs.heterogeneous import HeteroAdjacency, add_reverse_edges, restrict_to_receptive_field
 from tgbench.graphs.sparsify import select_top_edges
 from tgbench.graphs.word_document import compute_positive_pmi, compute_tf_idf, count_terms, normalise_rows
@@ -111,8 +109,6 @@ class HGT(nn.Module):
     ) -> None:
         from tgbench.nn.hgt_conv import LowMemoryHGTConv
 
-        if sys.version_info >= (3, 15):
-            raise InputError("This model needs Python 3.14: torch-geometric 2.8 cannot build a layer on later ones.")
         super().__init__()
         hidden = settings.hidden
         document_relations = [(source, name, target) for source, name, target in relations if target == "document"]
