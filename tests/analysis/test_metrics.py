@@ -1,22 +1,29 @@
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score
 
 from tgbench.analysis.metrics import ACCURACY, MACRO_F1, compute_metric, linearise_runs
 from tgbench.analysis.predictions import TextPredictions
 from tgbench.analysis.statistics import estimate_from_residuals
+from tgbench.training.metrics import compute_macro_f1
 
 
 def draw_predicted(labels, generator):
     return np.where(generator.random(labels.shape) < 0.7, labels, generator.integers(0, 3, labels.shape))
 
 
-def test_macro_f1_averages_over_true_and_predicted_classes():
+def test_macro_f1_averages_over_the_true_classes():
     labels, predicted = np.array([0, 0, 0, 1, 4, 0]), np.array([0, 0, 1, 1, 0, 5])
     assert compute_metric(ACCURACY, labels, predicted)[0] == 50
-    assert compute_metric(MACRO_F1, labels, predicted)[0] == pytest.approx(
-        100 * f1_score(labels, predicted, average="macro")
-    )
+    assert compute_metric(MACRO_F1, labels, predicted)[0] == pytest.approx(100 * (4 / 7 + 2 / 3 + 0) / 3)
+
+
+def test_the_reported_macro_f1_equals_the_one_that_training_maximises():
+    generator = np.random.default_rng(0)
+    for row_count in generator.integers(1, 30, 100):
+        labels, predicted = generator.integers(0, 8, (2, row_count))
+        assert compute_metric(MACRO_F1, labels, predicted)[0] / 100 == pytest.approx(
+            compute_macro_f1(labels, predicted)
+        )
 
 
 @pytest.mark.parametrize("metric", [ACCURACY, MACRO_F1])

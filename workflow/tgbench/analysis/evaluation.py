@@ -31,7 +31,7 @@ class Evaluation:
     accuracy: Score
     """`value`, and the 95% interval from `low` to `high`."""
     macro_f1: Score
-    """The mean F1 of the classes that are true or predicted at least once, with its interval."""
+    """The mean F1 of the classes among the true labels, with its interval."""
     majority_accuracy: float
     """The accuracy of always predicting the largest class of the scored rows."""
     calibration_error: float

@@ -44,7 +44,7 @@ def compute_metric(metric: Metric, labels: np.ndarray, predicted: np.ndarray) ->
     """Compute a metric and its influence function.
 
     Args:
-        metric: `ACCURACY` or `MACRO_F1`, which averages over every class that is true or predicted at least once.
+        metric: `ACCURACY` or `MACRO_F1`, which averages over the classes in `labels`, as `compute_macro_f1` does.
         labels: Class indices, shape [texts].
         predicted: Class indices, shape [texts].
 
@@ -59,7 +59,7 @@ def compute_metric(metric: Metric, labels: np.ndarray, predicted: np.ndarray) ->
     denominators = np.maximum(occurrences, 1)
     f1 = 2 * np.bincount(labels[is_correct], minlength=len(occurrences)) / denominators
     influence = (2 * is_correct - f1[labels]) / denominators[labels] - f1[predicted] / denominators[predicted]
-    scale = 100 / np.count_nonzero(occurrences)
+    scale = 100 / np.count_nonzero(np.bincount(labels))
     return scale * f1.sum(), scale * influence
 
 

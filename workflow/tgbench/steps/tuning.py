@@ -25,7 +25,7 @@ class Choice(Step):
         metric: The score to maximise.
     """
 
-    kind, revision, rule, suffix = "choice", 1, "choose_setting", ".json"
+    kind, revision, rule, suffix = "choice", 2, "choose_setting", ".json"
 
     trials: tuple[tuple[Run, ...], ...]
     metric: Literal["accuracy", "macro_f1"]
@@ -67,7 +67,9 @@ class Choice(Step):
 
     def _score_run(self, run: Run, corpus_labels: "np.ndarray", workspace: Workspace) -> float:
         import numpy as np
-        from sklearn.metrics import accuracy_score, f1_score
+        from sklearn.metrics import accuracy_score
+
+        from tgbench.training.metrics import compute_macro_f1
 
         metadata, table = load_run(workspace.get_path(run))
         validation = table[table["role"] == "validation"]
@@ -75,7 +77,7 @@ class Choice(Step):
         predicted = np.array(metadata.classes)[validation.drop(columns=["id", "role"]).to_numpy().argmax(axis=1)]
         if self.metric == "accuracy":
             return 100 * float(accuracy_score(labels, predicted))
-        return 100 * float(f1_score(labels, predicted, average="macro"))
+        return 100 * compute_macro_f1(labels, predicted)
 
 
 @dataclass(frozen=True, eq=False)
