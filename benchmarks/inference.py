@@ -5,10 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from tests.analysis.simulation import DESIGNS, draw_features, simulate_trials
+from tests.analysis.simulation import DESIGNS, add_seeds_until_verdict, draw_features, simulate_trials
 
 SEED_COUNTS = (3, 10)
 GAPS = (2, 5)
+MAX_SEED_COUNT = 50
 
 
 def format_rate(is_counted: np.ndarray) -> str:
@@ -29,6 +30,22 @@ def print_false_positives() -> None:
         print(f"{design:16}{seed_count:3}", *(f"{rate:5.1f}" for rate in np.max(rates, axis=0)))
 
 
+def print_false_positives_after_adding_seeds() -> None:
+    """Print the worst rate over informative and random labels, with training noise, from a pilot of three seeds."""
+    corpora = [draw_features(trial_count=1000, row_count=300, signal=signal) for signal in (1.1, 0)]
+    print("Adding seeds (%): design, false positives one at a time and as planned, planned totals that were raised")
+    for design in DESIGNS:
+        rates = []
+        for features in corpora:
+            trials = simulate_trials(features, design, MAX_SEED_COUNT, has_training_noise=True)
+            unplanned_verdicts, _ = add_seeds_until_verdict(trials, follows_plan=False)
+            planned_verdicts, seed_counts = add_seeds_until_verdict(trials, follows_plan=True)
+            errors = [np.isin(verdicts, ["better", "worse"]) for verdicts in (unplanned_verdicts, planned_verdicts)]
+            is_raised = [len(counts) > 2 for counts in seed_counts if len(counts) > 1]
+            rates.append([100 * np.mean(mask) for mask in (*errors, is_raised)])
+        print(f"{design:16}", *(f"{rate:5.1f}" for rate in np.max(rates, axis=0)))
+
+
 def print_power() -> None:
     features = draw_features(trial_count=200, row_count=10_000)
     print(f"Power (%): design, seeds, then without and with training noise: gaps of {GAPS} found, no gap equivalent")
@@ -45,4 +62,5 @@ def print_power() -> None:
 
 if __name__ == "__main__":
     print_false_positives()
+    print_false_positives_after_adding_seeds()
     print_power()

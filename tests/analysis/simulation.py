@@ -4,11 +4,13 @@ The classifiers read correlated, equally informative features, so they are equal
 are really trained, so overlapping training parts make their errors dependent as in a real study.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from tgbench.analysis.statistics import estimate_from_accuracies, estimate_from_residuals
+from tgbench.analysis.statistics import Estimate, estimate_from_accuracies, estimate_from_residuals
+from tgbench.analysis.verdicts import MIN_PILOT_SEED_COUNT, Difference, Interval, Verdict
 
 DESIGNS = ("fixed test part", "redrawn split", "folds", "few-label draws")
 TEST_SHARE, FOLD_COUNT, FEW_LABEL_COUNT = 0.3, 5, 20
@@ -40,6 +42,32 @@ class Trials:
 
     def estimate_without_predictions(self):
         return estimate_from_accuracies(*self.accuracies, self.is_test[0].sum())
+
+    def select_first_seeds(self, seed_count):
+        return replace(self, correct=self.correct[:, :, :seed_count], is_test=self.is_test[:seed_count])
+
+
+def add_seeds_until_verdict(trials, follows_plan, margin=1):
+    """Return each trial's verdict and seed counts, when an undecided pilot gets further seeds, up to those simulated.
+
+    With `follows_plan` it gets each total that the report plans. Otherwise it gets one seed at a time.
+    """
+    trial_count, max_seed_count = trials.correct.shape[1:3]
+    get_estimates = cache(lambda seed_count: trials.select_first_seeds(seed_count).estimate_with_predictions())
+    verdicts, seed_counts = [], []
+    for index in range(trial_count):
+        seed_count, verdict = MIN_PILOT_SEED_COUNT, Verdict.UNDECIDED
+        seed_counts.append([])
+        while verdict == Verdict.UNDECIDED and seed_count and max_seed_count not in seed_counts[-1]:
+            seed_count = min(seed_count, max_seed_count)
+            seed_counts[-1].append(seed_count)
+            batch = get_estimates(seed_count)
+            estimate = Estimate(batch.mean[index], seed_count, batch.seed_variance[index], batch.text_variance[index])
+            mean, half_width = estimate.mean, estimate.get_half_width()
+            verdict = Interval(mean, mean - half_width, mean + half_width).get_verdict(margin)
+            seed_count = Difference([[estimate]]).plan_seed_count(margin) if follows_plan else seed_count + 1
+        verdicts.append(verdict)
+    return np.array(verdicts), seed_counts
 
 
 def draw_splits(design, seed_count, row_count, generator):

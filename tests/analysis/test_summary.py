@@ -98,11 +98,11 @@ def test_runs_with_and_without_a_change_to_their_dataset_are_never_averaged():
 def test_folds_are_pooled():
     labels = np.repeat([0, 1, 2], [60, 38, 2])
     predicted = labels.copy()
-    # A fold without the rare class, and with one false prediction of it, has an F1 of zero for that class.
+    # A fold without the rare class does not count the false predictions of it against that class.
     predicted[:2] = 2
     summary = summarise_predictions({"esgnn": create_folds(labels, predicted)}, USER_DATASET)
     assert summary.data["macro_f1"][0] == pytest.approx(100 * f1_score(labels, predicted, average="macro"), abs=1e-3)
-    assert summary.data["macro_f1"][0] > summary.scores["macro_f1"].mean() + 1
+    assert summary.data["macro_f1"][0] < summary.scores["macro_f1"].mean() - 1
 
 
 @pytest.mark.parametrize(("dataset", "expected"), [(USER_DATASET, "sgnn"), ("mr", "esgnn")])
@@ -120,6 +120,13 @@ def test_a_tie_needs_an_interval_within_the_margin():
     predictions["bilstm"] = [create_predictions(range(402))]
     assert summarise_predictions(predictions).data["accuracy_among_best"].tolist() == [True, True, False, False, False]
     assert summarise_predictions(predictions, margin=4).data["accuracy_among_best"][2]
+
+
+@pytest.mark.parametrize(("error_count", "expected"), [(20, False), (21, True)])
+def test_a_tie_needs_a_margin_below_the_best_rows_error(error_count, expected):
+    errors = {"esgnn": range(error_count), "sgnn": range(error_count + 1)}
+    summary = summarise_predictions({model: [create_predictions(indices)] * 3 for model, indices in errors.items()})
+    assert summary.data["accuracy_among_best"].tolist() == [True, expected]
 
 
 def test_no_mean_is_over_two_revisions():

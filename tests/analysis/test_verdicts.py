@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from tests.analysis.simulation import DESIGNS, add_seeds_until_verdict, draw_features, simulate_trials
 from tgbench.analysis.statistics import Estimate
-from tgbench.analysis.verdicts import Difference, Interval, Verdict, compute_interval, find_required_seed_count
+from tgbench.analysis.verdicts import Difference, Interval, Verdict, compute_interval, has_disagreement
 
 
 @pytest.mark.parametrize(
@@ -20,13 +21,43 @@ def test_verdict_of_an_interval(low, high, expected):
     assert Interval(0, low, high).get_verdict(margin=1) == expected
 
 
-def test_required_seed_count():
-    def find_count(text_variance):
-        return find_required_seed_count({0: {1: Difference([[Estimate(2, 3, 4, text_variance)]])}}, margin=1)
+@pytest.mark.parametrize(
+    ("mean", "seed_variance", "text_variance", "expected"),
+    [
+        # The total is at least t(2)² × seed_variance / (scale / 2)², which is 74.05 × seed_variance / scale².
+        (0, 0.081, 0, None),
+        (0, 0.082, 0, 10),
+        (0, 0.27, 0, 20),
+        (0, 0.28, 0, 50),
+        (-4, 4, 0, 20),
+        (0, 4, 4.2, 20),
+    ],
+)
+def test_planned_seed_count(mean, seed_variance, text_variance, expected):
+    assert Difference([[Estimate(mean, 3, seed_variance, text_variance)]]).plan_seed_count(margin=1) == expected
 
-    # The first n with t(n - 1) × 2 / √n < 2.
-    assert find_count(text_variance=0) == 7
-    assert find_count(text_variance=1.1) is None
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_following_the_planned_total_rarely_gives_a_false_verdict_or_another_total(design):
+    trials = simulate_trials(draw_features(trial_count=600, row_count=300), design, 50, has_training_noise=True)
+    verdicts, seed_counts = add_seeds_until_verdict(trials, follows_plan=True)
+    assert np.isin(verdicts, ["better", "worse"]).mean() <= 0.07
+    assert np.mean([len(counts) > 2 for counts in seed_counts if len(counts) > 1]) <= 0.1
+
+
+def test_the_simulation_rejects_adding_one_seed_at_a_time():
+    trials = simulate_trials(draw_features(trial_count=300, row_count=300), DESIGNS[3], 20, has_training_noise=True)
+    verdicts, _ = add_seeds_until_verdict(trials, follows_plan=False)
+    assert np.isin(verdicts, ["better", "worse"]).mean() > 0.07
+
+
+@pytest.mark.parametrize("difference", [0, 1, 3])
+def test_datasets_with_one_true_difference_are_rarely_called_mixed(difference):
+    generator, scales = np.random.default_rng(0), np.linspace(0.3, 3, 9)[:, None]
+    scores = difference + scales * generator.normal(size=(1000, 9, 5))
+    estimate = Estimate(scores.mean(axis=-1), 5, scores.var(axis=-1, ddof=1), 0)
+    limits = np.stack([estimate.mean + sign * estimate.get_half_width() for sign in (0, -1, 1)], axis=-1)
+    assert np.mean([has_disagreement([(Interval(*item), 1) for item in trial], 1) for trial in limits]) <= 0.07
 
 
 def test_datasets_of_one_corpus_are_not_independent():
@@ -47,9 +78,3 @@ def test_equal_rows_rarely_get_a_direction_across_datasets_or_baselines(dataset_
         }
         verdicts.append(compute_interval({0: differences}).get_verdict(margin=0))
     assert 1 - verdicts.count(Verdict.UNDECIDED) / len(verdicts) <= 0.07
-
-
-def test_more_seeds_reduce_the_part_of_the_text_variance_that_comes_from_redrawing():
-    estimate = Estimate(2, 3, 0, text_variance=1.2, reducible_variance=0.4)
-    assert estimate.extrapolate(12).text_variance == pytest.approx(0.9)
-    assert find_required_seed_count({0: {1: Difference([[estimate]])}}, margin=1) == 5

@@ -1,6 +1,7 @@
 import pandas as pd
 
-from tests.analysis.factories import MINILM, create_predictions, create_summary, summarise_predictions
+from tests.analysis.factories import MINILM, create_predictions, create_seeds, create_summary, summarise_predictions
+from tgbench.analysis.audit import LeakCounts
 from tgbench.report.findings import describe_ranking, list_report_caveats
 
 
@@ -13,11 +14,18 @@ def test_the_ranking_names_the_best_row_the_majority_baseline_and_the_verdict_on
     )
 
 
+def test_the_ranking_says_how_many_datasets_its_verdict_covers():
+    runs = [*create_seeds(80), *create_seeds(70, model="sgnn")]
+    text = describe_ranking(create_summary({"models": ["esgnn", "sgnn"]}, runs, "mr", "r8", "r52"))
+    assert "it is undecided: +10.00 points of accuracy on 1 of 3 datasets" in text
+    assert "needs 2 datasets; better on MR" in text
+
+
 def test_caveats_name_the_split_one_seed_overrides_and_duplicates_across_the_split():
     summary = create_summary({"models": ["bert"]}, [{"model": "bert", "encoder": MINILM}], "sms")
-    audit = pd.DataFrame([{"dataset": "sms", "test_rows": 100, "repeated_test_rows": 9, "near_duplicate_test_rows": 5}])
-    caveats = list_report_caveats([summary], audit)
-    expected = ["SMS: a random split", "one seed", "en_core_web_lg", MINILM, "SMS 14%"]
+    record = {"dataset": "sms", "test_rows": 100, "repeated_test_rows": 9, "near_duplicate_test_rows": 5}
+    caveats = list_report_caveats([summary], pd.DataFrame([record | LeakCounts(3, 0, 50)._asdict()]))
+    expected = ["SMS: a random split", "one seed", "en_core_web_lg", MINILM, "SMS 14%", "3 of 50 training rows"]
     assert all(text in caveat for text, caveat in zip(expected, caveats, strict=True))
 
 

@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
+from matplotlib.text import Text
 
 from tests.analysis.factories import (
     BERT,
@@ -13,12 +14,16 @@ from tests.analysis.factories import (
     create_predictions,
     create_scores,
     create_seeds,
+    create_summary,
     score_predictions,
 )
 from tgbench import cli
 from tgbench.analysis.predictions import load_text_predictions, save_text_predictions
 from tgbench.analysis.score_file import read_scores
 from tgbench.errors import InputError
+from tgbench.report import publish
+from tgbench.report.overview import build_overviews
+from tgbench.report.plots.overview import plot_overview
 from tgbench.report.recorded import record_scores
 
 RECORDED = Path("results/recorded")
@@ -173,10 +178,10 @@ def test_a_claims_region_has_one_row_for_each_question_of_its_studies_and_models
     runs += create_seeds(90, model="dyngraph-bert", variant="inductive", **few_label)
     runs += create_seeds(70, model="textgcn", **few_label)
     selected, others = generate_regions(runs, "claims supervised esgnn texting", "claims few_label supervised")
-    assert "| Does ESGNN beat TextING? | **better** | +10.0 | better on MR; not run on " in selected
+    assert "| Does ESGNN beat TextING? | undecided | 1 of 9 | +10.0 | better on MR; not run on " in selected
     assert selected.count("| Does") == 1
     assert "en_core_web_lg" in selected
-    assert "| **worse** | -10.0 | worse on MR" in others
+    assert "| undecided | 1 of 9 | -10.0 | worse on MR" in others
     assert "better on R8; not run on 4; some baselines not run" in others
     assert "C-BERT" not in others
 
@@ -201,6 +206,36 @@ def test_the_overview_has_measured_beside_published_on_each_models_default_encod
     ]
     assert all(text in figure for text in ("(results/recorded/overview.png)", "every dataset: TF-IDF SVM; HeteGCN."))
     assert (RECORDED / "overview.png").is_file()
+
+
+def test_the_overview_figure_averages_only_datasets_that_are_comparable_with_the_papers():
+    runs = [{"accuracy": 80.0}, {"accuracy": 96.0, "dataset": "r8"}, {"accuracy": 10.0, "dataset": "searchsnippets"}]
+    summary = create_summary("supervised", runs, "mr", "r8", "searchsnippets")
+    (panel,) = plot_overview(build_overviews([summary], [])).figure.axes
+    assert panel.lines[0].get_xdata().tolist() == pytest.approx([(80.93 + 98.23) / 2, 88])
+    assert panel.get_xlabel().endswith("MR, R8")
+    assert plot_overview(build_overviews([create_summary("supervised", runs[2:], "searchsnippets")], [])) is None
+
+
+def test_an_older_revision_is_marked_in_every_table_and_figure(monkeypatch):
+    figures = {}
+    monkeypatch.setattr(publish, "save_compact_png", lambda figure, path: figures.update({path.name: figure}))
+    # HGAT's first revision is outdated for good.
+    hgat = {"study": "few_label", "dataset": "r8", "model": "hgat"}
+    runs = [hgat, hgat | {"dataset": "agnews", "revision": "model=99"}]
+    runs += [hgat | {"model": "dyngraph-bert", "variant": "inductive", "revision": "model=99"}]
+    runs += [hgat | {"study": "label_budget", "variant": f"label_share={share}"} for share in (0, 0.05)]
+    markers = ["overview few_label hgat", "few_label", "claims few_label", "overview.png", "few_label.png"]
+    overview, table, claims, *captions = generate_regions(runs, *markers, "label_budget.png", "published.png")
+    assert "| 50.0 ‡ (86.5) | 50.0 (63.4) |" in overview
+    assert "| HGAT (offline entities) ‡ | 50.00 ‡ | 86.45 ± 1.33 | 50.00 |" in table.replace("*", "")
+    assert claims.count("‡ |") == claims.count("baselines? ‡ |") == 1
+    assert all("‡: has runs of an older revision" in text for text in (overview, table, claims, *captions))
+    assert len(figures) == len(captions)
+    for figure in figures.values():
+        assert {text.get_text() for text in figure.findobj(Text) if "‡" in text.get_text()} == {
+            "HGAT (offline entities) ‡"
+        }
 
 
 @pytest.mark.parametrize(

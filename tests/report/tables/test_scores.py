@@ -137,14 +137,19 @@ def few_label():
 def test_one_row_for_each_claim_and_encoder_with_the_datasets_by_verdict(few_label):
     (block,) = build_brief_claims_table([few_label]).blocks
     rows = {question.removeprefix("Does DynGraph-BERT beat "): cells for question, *cells in block.rows}
-    assert rows["a linear probe? (bert-base-uncased)"] == ["better", "+10.0", "better on R8; not run on DBLP"]
-    assert rows["a linear probe? (all-MiniLM-L6-v2)"] == ["worse", "-5.0", "worse on R8; not run on DBLP"]
-    assert rows["its paper's baselines? (bert-base-uncased)"][2].endswith("; some baselines not run")
+    assert rows["a linear probe? (bert-base-uncased)"] == [
+        "undecided",
+        "1 of 2",
+        "+10.0",
+        "better on R8; not run on DBLP",
+    ]
+    assert rows["a linear probe? (all-MiniLM-L6-v2)"] == ["undecided", "1 of 2", "-5.0", "worse on R8; not run on DBLP"]
+    assert rows["its paper's baselines? (bert-base-uncased)"][3].endswith("; some baselines not run")
     (details,) = build_claims_table([few_label]).blocks
-    assert details.rows[0][1:5] == ["R8", "better", "against HGT; 2 of 6 baselines run", "+25.00"]
-    assert details.rows[1][:3] == ["", "DBLP", "not run"]
+    assert details.rows[1][1:5] == ["R8", "better", "against HGT; 2 of 6 baselines run", "+25.00"]
+    assert details.rows[2][:3] == ["", "DBLP", "not run"]
 
 
 def test_a_studys_claims_list_the_datasets_that_have_not_run(few_label):
     rows = [row[1:3] for row in build_claims_block(few_label).rows if "probe? (bert-base" in row[0]]
-    assert rows == [["R8", "better"], ["DBLP", "not run"]]
+    assert rows == [["mean (1 of 2)", "undecided"], ["R8", "better"], ["DBLP", "not run"]]

@@ -2,15 +2,24 @@
 
 from collections import Counter
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tgbench.analysis.results import Results
 from tgbench.features.vectors import WordVectors
-from tgbench.steps.corpus import read_column
+from tgbench.steps.corpus import Split, read_column
 from tgbench.steps.runs import Run
+
+
+class LeakCounts(NamedTuple):
+    """The rows that a split leaves out of training because they duplicate a test text."""
+
+    leaked_training_rows: int
+    leaked_unlabelled_rows: int
+    shipped_training_rows: int
+    """The labelled rows outside the corpus's own test part, which include `leaked_training_rows`."""
 
 
 def audit_datasets(results: Results) -> pd.DataFrame:
@@ -31,6 +40,25 @@ def audit_datasets(results: Results) -> pd.DataFrame:
     return pd.DataFrame(records)
 
 
+def count_study_leaks(results: Results, study_name: str) -> dict[str, LeakCounts]:
+    """Count the leaks in the split of the first finished run of the study `study_name`, by dataset name."""
+    cells = [cell for cell in [*results.finished, *results.reused] if cell.study == study_name]
+    splits = {cell.run.label: cell.run.split for cell in sorted(cells, key=lambda cell: cell.run.split.seed)[::-1]}
+    return {dataset: _count_leaks(results, split) for dataset, split in splits.items()}
+
+
+def _count_leaks(results: Results, split: Split) -> LeakCounts:
+    corpus, protocol = results.load_corpus(split.corpus), split.protocol
+    corpus = corpus.assign(role=results.load_roles(split))[: len(corpus) - split.corpus.class_name_count]
+    is_labelled, is_shipped_test = corpus["label"] != "", corpus["shipped"] == "test"
+    is_test = (corpus["role"] == "test") | (is_shipped_test & is_labelled & (protocol.test == "shipped"))
+    group_ids = corpus["group_id" if protocol.group_near_duplicates else "text_id"]
+    is_leaked = (corpus["role"] == "unused") & ~is_shipped_test & group_ids.isin(group_ids[is_test])
+    is_leaked &= protocol.keep_repeats_together
+    masks = (is_leaked & is_labelled, is_leaked & ~is_labelled, is_labelled & ~is_shipped_test)
+    return LeakCounts(*(int(mask.sum()) for mask in masks))
+
+
 def _audit_split(results: Results, run: Run) -> dict[str, Any]:
     corpus, roles = results.load_corpus(run.split.corpus), results.load_roles(run.split)
     is_test, is_training = roles == "test", np.isin(roles, ["train", "validation"])
@@ -49,6 +77,7 @@ def _audit_split(results: Results, run: Run) -> dict[str, Any]:
         "test_rows": is_test.sum(),
         "near_duplicate_texts": labelled["text_id"].nunique() - labelled["group_id"].nunique(),
         "near_duplicate_test_rows": (has_near_duplicate & ~is_repeated)[is_test].sum(),
+        **_count_leaks(results, run.split)._asdict(),
         "notes": corpus.attrs.get("notes", []),
     }
 

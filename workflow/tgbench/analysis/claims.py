@@ -4,20 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
+from statistics import mean
 
 from tgbench.analysis.metrics import get_primary_metric
 from tgbench.analysis.rows import Row, format_row_label, shorten_encoder_name
 from tgbench.analysis.statistics import Estimate
 from tgbench.analysis.summary import Summary
 from tgbench.analysis.verdicts import (
+    MIN_PILOT_SEED_COUNT,
     Difference,
     Differences,
     Interval,
     Verdict,
     compute_interval,
-    find_required_seed_count,
+    get_equivalence_margin,
+    has_disagreement,
 )
 from tgbench.studies.dataset import Dataset
+
+MISSING_ROWS_REMEDY = "needs the other claimed rows"
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Answer:
         remedy: If undecided, what would give a verdict.
         exceptions: Names the datasets on which the claim is better or worse, where `verdict` on their mean is not.
         lacks_baselines: Some of the baselines that the claim names have not run.
+        equivalence_margin: The claim's margin, or 0 if that is as large as the error of either compared row.
     """
 
     datasets: list[Dataset]
@@ -42,16 +48,28 @@ class Answer:
     remedy: str = ""
     exceptions: str = ""
     lacks_baselines: bool = False
+    equivalence_margin: float = 0
 
 
 @dataclass(frozen=True)
 class ClaimResult:
-    """One question under one set of conditions. `answers` has one item for each of the study's datasets."""
+    """One question under one set of conditions.
+
+    Attributes:
+        answers: One for each of the study's datasets.
+        is_outdated: A compared row has runs of an older revision.
+    """
 
     question: str
     margin: float
     overall: Answer
     answers: list[Answer] = field(default_factory=list)
+    is_outdated: bool = False
+
+    @property
+    def coverage(self) -> str:
+        """How many of the study's datasets `overall` averages, as `3 of 5`; empty if none."""
+        return f"{len(self.overall.datasets)} of {len(self.answers)}" if self.overall.interval else ""
 
 
 @dataclass(frozen=True)
@@ -95,10 +113,9 @@ def evaluate_claims(summary: Summary, show_encoder_override: bool = False) -> li
     return results
 
 
-def compare_rows(summary: Summary, candidate: Row, baselines: list[Row]) -> Answer:
-    """Return whether `candidate` beats all of `baselines` across the datasets. `baseline` is the strongest's label."""
-    comparison = _Comparison(summary, [candidate], baselines, 1, None, summary.study.margin)
-    return _evaluate_comparison("", comparison).overall
+def compare_rows(summary: Summary, candidate: Row, baselines: list[Row]) -> ClaimResult:
+    """Return whether `candidate` beats all of `baselines`. An answer's `baseline` is the strongest's label."""
+    return _evaluate_comparison("", _Comparison(summary, [candidate], baselines, 1, None, summary.study.margin))
 
 
 def _group_by_conditions(rows: list[Row], show_encoder_override: bool) -> Iterator[tuple[str, list[Row]]]:
@@ -146,44 +163,58 @@ def _evaluate_comparison(question: str, comparison: _Comparison) -> ClaimResult:
     # Every pair must be averaged over the same datasets: those of the pair that has run on most.
     covered_names = max(estimates.values(), key=len, default={})
     covered_datasets = [dataset for dataset in summary.datasets if dataset.name in covered_names]
-    multi_seed_datasets = [
-        d for d in covered_datasets if all(pair[d.name].seed_count > 1 for pair in estimates.values() if d.name in pair)
-    ]
-    # A minority of datasets with one seed is excluded, since it would prevent estimating the seed variance.
-    overall = evaluate_datasets(
-        multi_seed_datasets
-        if 2 * len(multi_seed_datasets) > len(covered_datasets)
-        else covered_datasets or summary.datasets
-    )
+    overall = _qualify_overall_answer(comparison, evaluate_datasets(covered_datasets or summary.datasets), answers)
+    is_outdated = any(summary.rows[index].is_outdated for pair in estimates for index in pair)
+    return ClaimResult(question, comparison.margin, overall, answers, is_outdated)
+
+
+def _qualify_overall_answer(comparison: _Comparison, overall: Answer, answers: list[Answer]) -> Answer:
+    """Return `overall`, the answer on the mean, unless it covers too few of `answers` or they disagree."""
+    required_count = len(answers) // 2 + 1
+    intervals = [(answer.interval, answer.equivalence_margin) for answer in [overall, *answers] if answer.interval]
+    if len(overall.datasets) < required_count:
+        overall = replace(overall, verdict=Verdict.UNDECIDED, remedy=f"needs {required_count} datasets")
+    elif overall.remedy != MISSING_ROWS_REMEDY and has_disagreement(intervals, comparison.margin):
+        overall = replace(overall, verdict=Verdict.MIXED, remedy="")
+    named_verdicts = [Verdict.BETTER, Verdict.WORSE, *([Verdict.EQUIVALENT] * (overall.verdict == Verdict.MIXED))]
     exceptions = [
         f"{verdict} on {', '.join(names)}"
-        for verdict in (Verdict.BETTER, Verdict.WORSE)
+        for verdict in named_verdicts
         if verdict != overall.verdict and (names := [a.datasets[0].heading for a in answers if a.verdict == verdict])
     ]
-    return ClaimResult(question, comparison.margin, replace(overall, exceptions="; ".join(exceptions)), answers)
+    return replace(overall, exceptions="; ".join(exceptions))
 
 
 def _build_answer(comparison: _Comparison, datasets: list[Dataset], differences: Differences) -> Answer:
-    rows, interval = comparison.summary.rows, compute_interval(differences)
-    by_baseline = max(differences.values(), key=lambda items: min(item.mean for item in items.values()))
+    summary, interval = comparison.summary, compute_interval(differences)
+    rows = summary.rows
+    best_index = max(differences, key=lambda index: min(item.mean for item in differences[index].values()))
+    by_baseline = differences[best_index]
     strongest_index = min(by_baseline, key=lambda index: by_baseline[index].mean)
     finished_count = len({rows[index].name for index in by_baseline})
-    verdict = interval.get_verdict(comparison.margin)
+    scores = [_compute_mean_score(summary, rows[index], datasets) for index in (best_index, strongest_index)]
+    margin = get_equivalence_margin(comparison.margin, scores)
     answer = Answer(
         datasets,
-        verdict,
+        interval.get_verdict(margin),
         interval,
         by_baseline[strongest_index].seed_count,
         _describe_baseline(comparison, rows[strongest_index], finished_count),
         lacks_baselines=finished_count < (comparison.baseline_count or 0),
+        equivalence_margin=margin,
     )
-    if verdict != Verdict.BETTER and len({rows[index].name for index in differences}) < comparison.candidate_count:
-        return replace(answer, verdict=Verdict.UNDECIDED, remedy="needs the other claimed rows")
-    return (
-        replace(answer, remedy=_describe_required_evidence(comparison, differences))
-        if verdict == Verdict.UNDECIDED
-        else answer
-    )
+    if answer.verdict != Verdict.BETTER and len({rows[i].name for i in differences}) < comparison.candidate_count:
+        return replace(answer, verdict=Verdict.UNDECIDED, remedy=MISSING_ROWS_REMEDY)
+    if answer.verdict != Verdict.UNDECIDED:
+        return answer
+    if interval.get_verdict(comparison.margin) == Verdict.EQUIVALENT:
+        return replace(answer, remedy=f"an error of {100 - max(scores):.2f} points is within the margin")
+    return replace(answer, remedy=_describe_required_evidence(comparison, list(by_baseline.values())))
+
+
+def _compute_mean_score(summary: Summary, row: Row, datasets: list[Dataset]) -> float:
+    estimates = (summary.estimate_metric(row, dataset, get_primary_metric(dataset)) for dataset in datasets)
+    return mean(estimate.mean for estimate in estimates if estimate)
 
 
 def _describe_baseline(comparison: _Comparison, baseline: Row, finished_count: int) -> str:
@@ -202,14 +233,12 @@ def _describe_baseline(comparison: _Comparison, baseline: Row, finished_count: i
     return description
 
 
-def _describe_required_evidence(comparison: _Comparison, differences: Differences) -> str:
-    items = [item for by_baseline in differences.values() for item in by_baseline.values()]
-    seed_count, unit = min(item.seed_count for item in items), comparison.summary.repetition_name
-    if seed_count == 1:
-        return f"needs more than one {unit}"
-    if required_count := find_required_seed_count(differences, comparison.margin):
-        additional_count = required_count - seed_count
-        return f"about {additional_count:,} more {unit}{'s' if additional_count > 1 else ''}"
-    if any(estimate.is_upper_bound for item in items for estimate in item.estimates):
+def _describe_required_evidence(comparison: _Comparison, differences: list[Difference]) -> str:
+    unit = comparison.summary.repetition_name
+    if min(item.seed_count for item in differences) < MIN_PILOT_SEED_COUNT:
+        return f"needs at least {MIN_PILOT_SEED_COUNT} {unit}s"
+    if planned_counts := list(filter(None, (item.plan_seed_count(comparison.margin) for item in differences))):
+        return f"plan {max(planned_counts):,} {unit}s in all"
+    if any(estimate.is_upper_bound for item in differences for estimate in item.estimates):
         return "needs per-text predictions"
-    return f"no number of {unit}s would settle it"
+    return f"has enough {unit}s"

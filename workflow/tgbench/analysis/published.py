@@ -9,6 +9,12 @@ from tgbench.files import get_resource_path
 KEY_COLUMNS = ("study", "dataset", "model", "variant", "metric")
 CITATIONS = {"A": "Zhao et al. 2021", "B": "Perin et al. 2025"}
 PUBLISHED_VECTORS, PUBLISHED_SEED_COUNT = "GloVe 6B 300d", 10
+COMPARABLE_DATASETS = {"supervised": {"r8", "r52", "mr"}, "few_label": {"r8", "agnews", "searchsnippets", "dblp"}}
+"""By split, where a measured and a published accuracy estimate the same quantity.
+
+Zhao et al. 2021 use one split of each corpus, and only these have known test rows. Perin et al. 2025 average over
+random draws, as we do, but their Ohsumed baselines are probably on titles alone.
+"""
 
 
 class PublishedValue(NamedTuple):

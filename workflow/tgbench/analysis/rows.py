@@ -7,13 +7,14 @@ from functools import cached_property
 
 import pandas as pd
 
-from tgbench.analysis.score_file import RECORDED_SOURCE
+from tgbench.analysis.score_file import RECORDED_SOURCE, has_outdated_runs
 from tgbench.models.common import registry
 from tgbench.studies.dataset import Dataset
 from tgbench.studies.study import Study, format_row_name
 
 # Runs that differ in any of these columns are never averaged together.
 CONDITIONS = ["test_text", "vectors", "encoder", "settings"]
+OUTDATED_MARK = "‡"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,10 @@ class Row:
         return format_row_name(self.model, self.variant)
 
     @property
+    def is_outdated(self) -> bool:
+        return has_outdated_runs(self.runs)
+
+    @property
     def encoder(self) -> str:
         return self.conditions["encoder"]
 
@@ -82,7 +87,7 @@ def build_rows(study: Study, scores: pd.DataFrame) -> list[Row]:
             conditions = dict(zip(columns, values, strict=True))
             details = list(_list_distinguishing_conditions(conditions, runs, scores))
             for revision_label, revision_runs in _split_by_revision(group):
-                label = format_row_label(model, variant, *details, revision_label)
+                label = mark_outdated(format_row_label(model, variant, *details, revision_label), revision_runs)
                 rows.append(
                     Row(len(rows), model, variant, label, conditions, revision_runs, revision_label, names_encoder)
                 )
@@ -93,6 +98,11 @@ def format_row_label(model: str, *details: str) -> str:
     """Join the title of `model` and the non-empty `details` with commas."""
     title = "Ensemble" if model == registry.ENSEMBLE else registry.get_card(model).title
     return ", ".join(filter(None, [title, *details]))
+
+
+def mark_outdated(text: str, runs: pd.DataFrame) -> str:
+    """Return `text`, followed by `OUTDATED_MARK` if any of `runs` is of an older revision."""
+    return f"{text} {OUTDATED_MARK}" if has_outdated_runs(runs) else text
 
 
 def shorten_encoder_name(encoder: str) -> str:

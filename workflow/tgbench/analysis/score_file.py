@@ -15,12 +15,19 @@ COLUMNS = [
 FIRST_REVISION = "1"
 RECORDED_SOURCE = "recorded"
 """The `source` of a row that `reuse_recorded` supplied. That of any other row is empty."""
+OUTDATED_COLUMN = "is_outdated"
+"""Added to the recorded scores when they are published: whether a run is of an older revision than the code's."""
 REQUIRED_COLUMNS = ["study", "dataset", "model", "variant", "vectors", "encoder", "seed", "accuracy", "run", "commit"]
 TEXT_COLUMNS = [
     *("study", "dataset", "model", "variant", "vectors", "encoder", "settings", "members", "test_text", "run"),
     *("commit", "hardware", "revision", "tuned", "source"),
 ]
 INTEGER_TYPES = {"test_rows": "Int64", "trials": "Int64"}
+
+
+def has_outdated_runs(scores: pd.DataFrame) -> bool:
+    """Return whether any row of `scores` is of an older revision. Without `OUTDATED_COLUMN` none is."""
+    return OUTDATED_COLUMN in scores and bool(scores[OUTDATED_COLUMN].any())
 
 
 def read_scores(path: Path) -> pd.DataFrame:

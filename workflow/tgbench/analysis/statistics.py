@@ -5,7 +5,7 @@ between two seeds. The covariance comes from the test texts that the seeds share
 residuals. The first term gets Student's quantile and the second the normal one, as in Banerjee's (1961) interval.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,6 @@ class Estimate:
         seed_variance: Sample variance between the seeds.
         text_variance: The part of the variance of `mean` that comes from the finite test sample.
         is_upper_bound: `text_variance` is a worst case, because per-text predictions were missing.
-        reducible_variance: The part of `text_variance` that is inversely proportional to `seed_count`.
     """
 
     mean: Any
@@ -37,19 +36,11 @@ class Estimate:
     seed_variance: Any
     text_variance: Any
     is_upper_bound: bool = False
-    reducible_variance: Any = 0.0
 
     def get_half_width(self, alpha: float = ALPHA) -> Any:
         """Return half the width of the two-sided interval with confidence `1 - alpha`."""
         seed_term = stdtrit(self.seed_count - 1, alpha / 2) ** 2 * self.seed_variance / self.seed_count
         return np.sqrt(seed_term + ndtri(alpha / 2) ** 2 * self.text_variance)
-
-    def extrapolate(self, seed_count: int) -> "Estimate":
-        """Return the estimate that at least `seed_count` seeds would give, if the mean and the variances stayed."""
-        seed_count = max(seed_count, self.seed_count)
-        reducible_variance = self.reducible_variance * self.seed_count / seed_count
-        text_variance = self.text_variance - self.reducible_variance + reducible_variance
-        return replace(self, seed_count=seed_count, text_variance=text_variance, reducible_variance=reducible_variance)
 
     def get_p_value(self) -> float:
         """Return the smallest `alpha` whose interval excludes zero, for a scalar estimate."""
@@ -91,9 +82,7 @@ def estimate_from_residuals(
         covariance = sum_of_squares
     sample_variance = squared_sum / seed_count**2
     text_variance = np.maximum(covariance, 0) + training_share * sample_variance + TEXT_PSEUDOCOUNT * resolution**2
-    reducible_variance = training_share * np.maximum(sample_variance - np.maximum(covariance, 0), 0)
-    mean, seed_variance = scores.mean(axis=-1), _get_seed_variance(scores)
-    return Estimate(mean, scores.shape[-1], seed_variance, text_variance, is_upper_bound, reducible_variance)
+    return Estimate(scores.mean(axis=-1), scores.shape[-1], _get_seed_variance(scores), text_variance, is_upper_bound)
 
 
 def estimate_from_accuracies(accuracies: np.ndarray, baseline: np.ndarray | None, test_row_count: int) -> Estimate:

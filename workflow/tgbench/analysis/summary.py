@@ -24,9 +24,9 @@ from tgbench.analysis.metrics import (
 from tgbench.analysis.predictions import TextPredictions
 from tgbench.analysis.published import get_published_value
 from tgbench.analysis.rows import Row, build_rows
-from tgbench.analysis.score_file import RECORDED_SOURCE
+from tgbench.analysis.score_file import OUTDATED_COLUMN, RECORDED_SOURCE, has_outdated_runs
 from tgbench.analysis.statistics import Estimate, adjust_p_values
-from tgbench.analysis.verdicts import is_equivalent
+from tgbench.analysis.verdicts import get_equivalence_margin, is_equivalent
 from tgbench.corpus.protocol import SplitProtocol
 from tgbench.studies.dataset import Dataset
 from tgbench.studies.study import Study
@@ -161,6 +161,8 @@ class Summary:
         record |= {"seeds": len(runs), "failed": self.failure_counts[dataset.name, row.model, row.variant]}
         if (self.scores["source"] == RECORDED_SOURCE).any():
             record["reused"] = row.count_reused_runs(dataset)
+        if OUTDATED_COLUMN in runs:
+            record[OUTDATED_COLUMN] = has_outdated_runs(runs)
         for metric in self.metrics:
             estimate = self.estimate_metric(row, dataset, metric) or Estimate(np.nan, 1, np.nan, np.nan)
             published = get_published_value(self.name, metric.published_key, dataset.name, row.model, row.variant)
@@ -179,9 +181,10 @@ class Summary:
     def _find_best_and_ties(self, means: pd.Series, dataset: Dataset, metric: Metric) -> list[bool]:
         """Return a mask of the highest of `means`, and of the rows equivalent to it within the study's margin."""
         is_best_or_tied = (means == means.max()).tolist()
-        for index in means.index[means.between(means.max() - self.study.margin, means.max(), inclusive="left")]:
+        margin = get_equivalence_margin(self.study.margin, [means.max()])
+        for index in means.index[means.between(means.max() - margin, means.max(), inclusive="left")]:
             difference = self.estimate_metric(self.rows[index], dataset, metric, self.rows[means.argmax()])
-            is_best_or_tied[index] = bool(difference and is_equivalent(difference, self.study.margin))
+            is_best_or_tied[index] = bool(difference and is_equivalent(difference, margin))
         return is_best_or_tied
 
     def _test_row(self, row: Row, dataset: Dataset) -> float:

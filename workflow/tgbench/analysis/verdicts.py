@@ -1,21 +1,24 @@
 """From paired differences to a verdict: on one dataset or on the mean of several, against one baseline or many."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from tgbench.analysis.statistics import ALPHA, Estimate
 
-SEED_COUNTS = (*range(3, 11), 12, 15, 20, 25, 30, 40, 50, 75, 100, 200, 500, 1000, 10_000, 100_000)
+MIN_PILOT_SEED_COUNT = 3
+"""Fewer seeds estimate their variance too poorly to plan a total from."""
 
 
 class Verdict(StrEnum):
     BETTER = "better"
     WORSE = "worse"
     EQUIVALENT = "equivalent"
+    MIXED = "mixed"
     UNDECIDED = "undecided"
     NOT_RUN = "not run"
 
@@ -32,7 +35,10 @@ class Interval(NamedTuple):
         return bool(np.isfinite([self.low, self.high]).all())
 
     def get_verdict(self, margin: float) -> Verdict:
-        """Return equivalent if within ±`margin`; otherwise better or worse if the interval excludes zero."""
+        """Return equivalent if within ±`margin`; otherwise better or worse if the interval excludes zero.
+
+        `margin` is the result of `get_equivalence_margin`.
+        """
         if -margin <= self.low and self.high <= margin:
             return Verdict.EQUIVALENT
         if self.low > 0:
@@ -72,13 +78,41 @@ class Difference:
             # One seed gives no variance estimate. The variance between corpora is an upper bound of it.
             terms = [sum(e.mean for e in corpus) * corpus_count / dataset_count for corpus in self.by_corpus]
             text_errors = [sum(np.sqrt(e.text_variance) for e in corpus) / dataset_count for corpus in self.by_corpus]
-            estimate = Estimate(self.mean, corpus_count, np.var(terms, ddof=1), np.square(text_errors).sum())
+            # Opposite differences on two splits of one corpus cancel in its term.
+            variance = max(np.var(terms, ddof=1), np.var([e.mean for e in self.estimates], ddof=1))
+            estimate = Estimate(self.mean, corpus_count, variance, np.square(text_errors).sum())
             half_width = estimate.get_half_width(alpha)
         return np.inf if np.isnan(half_width) else float(half_width)
 
-    def extrapolate_to_seed_count(self, seed_count: int) -> "Difference":
-        """Return the same means and variances with at least `seed_count` seeds on each dataset."""
-        return Difference([[estimate.extrapolate(seed_count) for estimate in corpus] for corpus in self.by_corpus])
+    def plan_seed_count(self, margin: float) -> int | None:
+        """Return the total of seeds to plan for, or None if the seeds so far suffice.
+
+        The total shrinks the seeds' part of the interval to half the largest of `margin`, the difference and the test
+        sample's part. As in Stein's (1945) two-stage design, it keeps Student's quantile for the seeds so far, which
+        allows for an underestimated variance. It is rounded up to 10, 20, 50, 100...
+        """
+
+        def get_partial_width(seed_weight: int, text_weight: int) -> float:
+            by_corpus = [
+                [
+                    replace(
+                        estimate,
+                        seed_variance=seed_weight * estimate.seed_variance * estimate.seed_count,
+                        text_variance=text_weight * estimate.text_variance,
+                    )
+                    for estimate in corpus
+                ]
+                for corpus in self.by_corpus
+            ]
+            return Difference(by_corpus).get_half_width(ALPHA)
+
+        target_width = max(margin, abs(self.mean), get_partial_width(0, 1)) / 2
+        required_count = (get_partial_width(1, 0) / target_width) ** 2
+        # Without this tolerance, noise in the variances would often raise a total that has just been reached.
+        if not required_count > 2 * self.seed_count:
+            return None
+        totals = (factor * 10**exponent for exponent in count(1) for factor in (1, 2, 5))
+        return next(total for total in totals if total >= required_count)
 
 
 # For each candidate, its difference from each baseline. Both keys are indices of table rows.
@@ -103,16 +137,25 @@ def compute_interval(differences: Differences) -> Interval:
     return Interval(*np.max(intervals, axis=0).tolist())
 
 
-def find_required_seed_count(differences: Differences, margin: float) -> int | None:
-    """Return about how many seeds in all would give a verdict if means and variances stayed, or None if none would."""
-    for seed_count in SEED_COUNTS:
-        extrapolated = {
-            candidate: {baseline: item.extrapolate_to_seed_count(seed_count) for baseline, item in by_baseline.items()}
-            for candidate, by_baseline in differences.items()
-        }
-        if compute_interval(extrapolated).get_verdict(margin) != Verdict.UNDECIDED:
-            return seed_count
-    return None
+def get_equivalence_margin(margin: float, scores: Iterable[float]) -> float:
+    """Return `margin`, or 0 if it is as large as the error of one of `scores`, which are in percent.
+
+    No model could beat that score by more than `margin`, so an interval within it would show nothing.
+    """
+    return margin if max(scores) + margin < 100 else 0
+
+
+def has_disagreement(intervals: list[tuple[Interval, float]], margin: float) -> bool:
+    """Return whether one interval shows a gain, or a loss, of more than `margin`, and another excludes it.
+
+    Each of `intervals` comes with its result of `get_equivalence_margin`.
+    """
+    has_gain = any(interval.low > margin for interval, _ in intervals)
+    has_loss = any(interval.high < -margin for interval, _ in intervals)
+    return any(
+        (has_gain and interval.high < own_margin) or (has_loss and interval.low > -own_margin)
+        for interval, own_margin in intervals
+    )
 
 
 def is_equivalent(estimate: Estimate, margin: float) -> bool:

@@ -13,8 +13,8 @@ from tgbench.analysis.ranking import rank_rows
 from tgbench.analysis.results import Results
 from tgbench.analysis.rows import Row
 from tgbench.analysis.summary import Summary
-from tgbench.report.findings import describe_answer, describe_comparison
-from tgbench.report.notes import describe_embeddings, format_count
+from tgbench.report.findings import describe_comparison, describe_verdict
+from tgbench.report.notes import describe_provenance, format_count
 from tgbench.report.outputs import PAGE_FILE
 from tgbench.report.page import render_page
 from tgbench.report.tables.provenance import build_failures_block
@@ -54,7 +54,7 @@ def build_conclusion(results: Results, summary: Summary, best_row: Row) -> Concl
     if ranking.index[0] != best_row.index:
         findings.append(f"{other_rows[0].label} ranks first, but cannot label new text or did not finish every fold.")
     for result in evaluate_claims(summary):
-        answer = describe_answer(result.overall)
+        answer = describe_verdict(result)
         findings.append(f"{result.question} {answer[0].upper()}{answer[1:]}.")
 
     warnings = []
@@ -103,7 +103,7 @@ def render_compare_page(
             else []
         ),
         *_describe_audit(audit_datasets(results).iloc[0]),
-        *describe_embeddings(summary.scores),
+        *describe_provenance(summary.scores),
     ]
     return render_page(
         "compare.html",

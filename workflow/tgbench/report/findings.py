@@ -4,7 +4,7 @@ from collections import Counter
 
 import pandas as pd
 
-from tgbench.analysis.claims import Answer, compare_rows, evaluate_claims
+from tgbench.analysis.claims import ClaimResult, compare_rows, evaluate_claims
 from tgbench.analysis.metrics import get_primary_metric
 from tgbench.analysis.published import PUBLISHED_VECTORS
 from tgbench.analysis.ranking import rank_rows
@@ -12,6 +12,7 @@ from tgbench.analysis.rows import Row
 from tgbench.analysis.summary import Summary
 from tgbench.analysis.verdicts import Verdict
 from tgbench.report.notes import (
+    describe_audited_leaks,
     format_count,
     format_interval,
     format_primary_metrics,
@@ -48,14 +49,15 @@ def describe_ranking(summary: Summary) -> str:
 
 def describe_comparison(summary: Summary, row: Row, other_rows: list[Row]) -> str:
     """Return a sentence with the verdict on `row` against all of `other_rows`; empty if none shares a seed with it."""
-    answer = compare_rows(summary, row, other_rows)
+    result = compare_rows(summary, row, other_rows)
+    answer = result.overall
     if not answer.interval:
         return ""
     # The lower limit against all of them may come from a noisy row far below, and would misdescribe this pair.
     pairwise = compare_rows(summary, row, [other for other in other_rows if other.label == answer.baseline])
-    if pairwise.verdict != answer.verdict:
-        return f"Against all the others together it is {describe_answer(answer)}."
-    return f"Against its closest competitor ({answer.baseline}) it is {describe_answer(pairwise)}."
+    if pairwise.overall.verdict != answer.verdict:
+        return f"Against all the others together it is {describe_verdict(result)}."
+    return f"Against its closest competitor ({answer.baseline}) it is {describe_verdict(pairwise)}."
 
 
 def describe_claims(summaries: list[Summary]) -> str:
@@ -65,14 +67,16 @@ def describe_claims(summaries: list[Summary]) -> str:
     return f"{counts_text}." if counts else ""
 
 
-def describe_answer(answer: Answer) -> str:
-    """Format as `better: +1.20 points of accuracy (95% interval +0.30 to +2.10)`."""
+def describe_verdict(result: ClaimResult) -> str:
+    """Format as `better: +1.20 points of accuracy on 3 of 5 datasets (95% interval +0.30 to +2.10)`."""
+    answer = result.overall
     if not answer.interval:
         return answer.verdict
     limits = format_interval(answer.interval)
     details = "; ".join(filter(None, [limits and f"95% interval {limits}", answer.remedy, answer.exceptions]))
     difference = f"{answer.interval.mean:+.2f} points of {format_primary_metrics(answer.datasets)}"
-    return f"{answer.verdict}: {difference}" + (f" ({details})" if details else "")
+    coverage = f" on {result.coverage} datasets" if len(result.answers) > 1 else ""
+    return f"{answer.verdict}: {difference}{coverage}" + (f" ({details})" if details else "")
 
 
 def list_report_caveats(summaries: list[Summary], audit: pd.DataFrame) -> list[str]:
@@ -117,4 +121,4 @@ def _describe_leakage(summaries: list[Summary], audit: pd.DataFrame) -> list[str
     sentence = (
         f"Test rows that are copies or near copies of training texts inflate scores: {', '.join(affected_datasets)}."
     )
-    return [sentence] if affected_datasets else []
+    return ([sentence] if affected_datasets else []) + describe_audited_leaks(audit, titles)

@@ -5,8 +5,10 @@ import re
 
 import pandas as pd
 
+from tgbench.analysis.audit import LeakCounts
 from tgbench.analysis.metrics import get_primary_metric
-from tgbench.analysis.score_file import RECORDED_SOURCE
+from tgbench.analysis.rows import OUTDATED_MARK
+from tgbench.analysis.score_file import RECORDED_SOURCE, has_outdated_runs
 from tgbench.analysis.summary import Summary
 from tgbench.analysis.verdicts import Interval
 from tgbench.models.common import registry
@@ -21,6 +23,7 @@ UPPER_BOUND_NOTE = (
     "Some runs have no per-text predictions. Where no seed has them for both models, the test is conservative, as if "
     "the two disagreed on as many texts as their accuracies allow."
 )
+OUTDATED_NOTE = f"{OUTDATED_MARK}: has runs of an older revision than the current code's."
 
 
 def list_table_notes(summary: Summary) -> list[str]:
@@ -78,6 +81,25 @@ def describe_mixed_revisions(scores: pd.DataFrame) -> list[str]:
     return notes
 
 
+def describe_leaks(title: str, counts: LeakCounts) -> list[str]:
+    """Return a sentence on the rows of the dataset `title` that were left out of training, if there are any."""
+    parts = []
+    if counts.leaked_training_rows:
+        parts.append(f"{counts.leaked_training_rows:,} of {counts.shipped_training_rows:,} training rows")
+    if counts.leaked_unlabelled_rows:
+        parts.append(format_count(counts.leaked_unlabelled_rows, "unlabelled row"))
+    return [f"{title}: left out of training as copies of test texts: {' and '.join(parts)}."] if parts else []
+
+
+def describe_audited_leaks(audit: pd.DataFrame, titles: dict[str, str]) -> list[str]:
+    """Return `describe_leaks` for each record of `audit`. `titles` has the datasets' headings by name."""
+    return [
+        sentence
+        for record in audit.to_dict("records")
+        for sentence in describe_leaks(titles[record["dataset"]], LeakCounts(*(record[f] for f in LeakCounts._fields)))
+    ]
+
+
 def list_caveats(*selections: tuple[list[Dataset], str]) -> list[str]:
     """Return a sentence for each distinct caveat in `selections`: pairs of datasets and the name of their split."""
     titles: dict[str, dict[str, None]] = {}
@@ -87,10 +109,11 @@ def list_caveats(*selections: tuple[list[Dataset], str]) -> list[str]:
     return [f"{', '.join(names)}: {caveat}." for caveat, names in titles.items() if caveat]
 
 
-def describe_embeddings(scores: pd.DataFrame) -> list[str]:
-    """Return sentences that name the word vectors and the encoders of `scores`."""
+def describe_provenance(scores: pd.DataFrame) -> list[str]:
+    """Return sentences that name the word vectors and the encoders of `scores`, and explain `OUTDATED_MARK`."""
     names = {"Word vectors": set(scores["vectors"]) - {""}, "Encoder": set(scores["encoder"]) - {""}}
-    return [f"{kind}: {'; '.join(sorted(values))}." for kind, values in names.items() if values]
+    sentences = [f"{kind}: {'; '.join(sorted(values))}." for kind, values in names.items() if values]
+    return [*sentences, OUTDATED_NOTE] if has_outdated_runs(scores) else sentences
 
 
 def describe_seed_counts(scores: pd.DataFrame, unit: str = "seed") -> str:

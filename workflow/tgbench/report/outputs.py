@@ -8,7 +8,7 @@ from tgbench.studies.plan import Plan
 from tgbench.studies.reuse import PREDICTIONS_FILE, SCORES_FILE
 from tgbench.studies.study import Study
 
-REPORT_REVISION = 2
+REPORT_REVISION = 3
 """Increment it when the same runs give different tables, figures or pages."""
 
 PAGE_FILE = "report.html"

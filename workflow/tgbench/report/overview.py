@@ -1,14 +1,14 @@
 """Selected models of several studies, measured beside published: the data of the README's table and figure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import pandas as pd
 
-from tgbench.analysis.published import CITATIONS, get_published_value
-from tgbench.analysis.rows import Row, format_row_label, shorten_encoder_name
+from tgbench.analysis.published import CITATIONS, COMPARABLE_DATASETS, get_published_value
+from tgbench.analysis.rows import Row, format_row_label, mark_outdated, shorten_encoder_name
 from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_embeddings, format_range
+from tgbench.report.notes import describe_provenance, format_range
 from tgbench.studies.dataset import Dataset, load_published_datasets
 
 PROPOSED_MODELS = {"sgnn", "esgnn", "c-bert", "dyngraph-bert"}
@@ -25,20 +25,36 @@ class Role(StrEnum):
 class OverviewRow:
     """One model. `measured` and `published` are accuracies by dataset name, and NaN where there is none."""
 
-    label: str
+    name: str
     role: Role
     measured: pd.Series
     published: pd.Series
     runs: pd.DataFrame
+
+    @property
+    def label(self) -> str:
+        return mark_outdated(self.name, self.runs)
+
+    def select_datasets(self, names: list[str]) -> "OverviewRow":
+        """Return this row on the datasets `names` alone."""
+        runs = self.runs[self.runs["dataset"].isin(names)]
+        return replace(self, measured=self.measured[names], published=self.published[names], runs=runs)
 
 
 @dataclass(frozen=True)
 class Overview:
     """The models that share one split."""
 
+    split: str
     title: str
     datasets: list[Dataset]
     rows: list[OverviewRow]
+
+    def select_comparable_datasets(self) -> "Overview":
+        """Return this overview on the datasets whose accuracy is comparable with the paper's."""
+        datasets = [dataset for dataset in self.datasets if dataset.name in COMPARABLE_DATASETS.get(self.split, ())]
+        rows = [row.select_datasets([dataset.name for dataset in datasets]) for row in self.rows]
+        return replace(self, datasets=datasets, rows=[row for row in rows if len(row.runs)])
 
 
 def build_overviews(summaries: list[Summary], model_names: list[str]) -> list[Overview]:
@@ -56,15 +72,16 @@ def build_overviews(summaries: list[Summary], model_names: list[str]) -> list[Ov
         for model in dict.fromkeys([*model_names, *(model for summary in group for model in summary.study.models)]):
             rows += [_build_row(summary, row, list(datasets)) for summary, row in _select_rows(group, model)]
         if rows:
-            overviews.append(Overview(SPLIT_TITLES.get(split, group[0].title), list(datasets.values()), rows))
+            title = SPLIT_TITLES.get(split, group[0].title)
+            overviews.append(Overview(split, title, list(datasets.values()), rows))
     return overviews
 
 
 def describe_runs(rows: list[OverviewRow]) -> list[str]:
-    """Return sentences on the seed counts, the splits, the word vectors and the encoders of `rows`."""
+    """Return sentences on the seed counts, the word vectors, the encoders and the revisions of `rows`."""
     seed_counts = pd.concat(row.runs.groupby("dataset").size() for row in rows)
     seeds = f"Means of {format_range(seed_counts)} seeds." if seed_counts.max() > 1 else "One seed."
-    return [seeds, "Splits may differ from the papers'.", *describe_embeddings(pd.concat(row.runs for row in rows))]
+    return [seeds, *describe_provenance(pd.concat(row.runs for row in rows))]
 
 
 def _select_rows(summaries: list[Summary], model: str) -> list[tuple[Summary, Row]]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tgbench.analysis.predictions import load_text_predictions
-from tgbench.analysis.score_file import read_scores
+from tgbench.analysis.revisions import find_outdated_runs
+from tgbench.analysis.score_file import OUTDATED_COLUMN, read_scores
 from tgbench.analysis.summary import Summary
 from tgbench.errors import InputError, create_unknown_name_error
 from tgbench.files import write_text
@@ -144,7 +145,9 @@ class _Publisher:
         # An open study may have run on more than it lists, and captions must name only what is shown.
         is_shown = scores["dataset"].isin(study.datasets) & scores["model"].isin([row[0] for row in study.list_rows()])
         datasets = [self.config.known_datasets[dataset] for dataset in study.datasets]
-        return Summary(name, study, datasets, scores[is_shown], self.predictions)
+        scores = scores[is_shown]
+        scores[OUTDATED_COLUMN] = find_outdated_runs(scores, self.config, name)
+        return Summary(name, study, datasets, scores, self.predictions)
 
     def _save_plot(self, file_name: str, plot: Plot | None) -> None:
         self.plots[file_name] = plot

@@ -1,10 +1,11 @@
 """Everything under results/NAME, from the runs that have finished."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from tgbench.analysis.audit import audit_datasets
+from tgbench.analysis.audit import audit_datasets, count_study_leaks
 from tgbench.analysis.error_analysis import analyse_errors, find_best_single_row
 from tgbench.analysis.predictions import save_text_predictions
 from tgbench.analysis.ranking import rank_rows
@@ -13,6 +14,7 @@ from tgbench.analysis.scores import collect_scores, summarise_studies
 from tgbench.analysis.summary import Summary
 from tgbench.analysis.trials import collect_trials
 from tgbench.report.findings import describe_claims, describe_ranking, list_report_caveats
+from tgbench.report.notes import describe_leaks
 from tgbench.report.outputs import PAGE_FILE, list_figure_names, list_table_names, list_trial_tables
 from tgbench.report.page import render_page
 from tgbench.report.plots.cost import plot_cost
@@ -67,7 +69,9 @@ def render_report(plan: Plan, workspace: Workspace) -> list[Path]:
 def _build_table(name: str, summaries: dict[str, Summary], results: Results, audit: pd.DataFrame) -> Table:
     ranked_summaries = [summary for summary in summaries.values() if summary.study.compares]
     if name in summaries:
-        return build_score_table(summaries[name])
+        table, leaks = build_score_table(summaries[name]), count_study_leaks(results, name)
+        notes = [note for d in summaries[name].finished_datasets for note in describe_leaks(d.heading, leaks[d.name])]
+        return replace(table, notes=[*table.notes, *notes])
     if name == "published":
         return build_published_table(ranked_summaries)
     if name == "audit":

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from tgbench.analysis.ranking import rank_rows
 from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_embeddings, describe_seed_counts, format_primary_metrics, get_processor
+from tgbench.report.notes import describe_provenance, describe_seed_counts, format_primary_metrics, get_processor
 from tgbench.report.plots.point_labels import label_points
 from tgbench.report.plots.style import RC_PARAMS, Plot, get_model_style, set_log_x_axis
 
@@ -49,4 +49,4 @@ def plot_cost(summary: Summary) -> Plot | None:
     sentences = [CAPTION, describe_seed_counts(runs, summary.repetition_name), f"Processor: {processor}."]
     if omitted_labels := [summary.rows[index].label for index in ranking.index if index not in points.index]:
         sentences.append(f"Omitted, for lack of a CPU time on that processor: {'; '.join(omitted_labels)}.")
-    return Plot(figure, " ".join(sentences + describe_embeddings(runs)))
+    return Plot(figure, " ".join(sentences + describe_provenance(runs)))

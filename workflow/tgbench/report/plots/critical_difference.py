@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from tgbench.analysis.ranking import run_rank_test
 from tgbench.analysis.statistics import ALPHA
 from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_embeddings, format_primary_metrics
+from tgbench.report.notes import describe_provenance, format_primary_metrics
 from tgbench.report.plots.style import CHARACTER_WIDTH_INCHES, RC_PARAMS, ROW_HEIGHT_INCHES, Plot, get_model_style
 
 AXIS_WIDTH_INCHES, TOP_MARGIN_INCHES = 4.2, 0.5
@@ -53,4 +53,4 @@ def plot_critical_difference(summary: Summary) -> Plot | None:
         f"Friedman's test: p = {test.p_value:.2g}. A bar joins rows that Nemenyi's test does not separate at "
         f"p < {ALPHA}, which does not show that they are equivalent."
     )
-    return Plot(figure, " ".join([caption, *describe_embeddings(summary.scores)]))
+    return Plot(figure, " ".join([caption, *describe_provenance(summary.scores)]))

@@ -5,7 +5,7 @@ import matplotlib as mpl
 from tgbench.analysis.results import Results
 from tgbench.analysis.rows import format_row_label
 from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_embeddings
+from tgbench.report.notes import describe_provenance
 from tgbench.report.plots.style import (
     LINE_STYLES,
     RC_PARAMS,
@@ -42,4 +42,4 @@ def plot_learning_curves(summary: Summary, results: Results) -> Plot | None:
         set_log_x_axis(panel)
     add_legend(figure)
     caption = f"Learning curves: the first finished {summary.repetition_name} of each model that trains in epochs."
-    return Plot(figure, " ".join([caption, *describe_embeddings(summary.scores)]))
+    return Plot(figure, " ".join([caption, *describe_provenance(summary.scores)]))

@@ -16,13 +16,17 @@ ROLE_COLOURS = {Role.PROPOSED: "#D55E00", Role.BASELINE: "#666666", Role.ADDED: 
 MEASURED_MARKER: dict[str, Any] = {"marker": "o", "markersize": 6, "linestyle": ""}
 PUBLISHED_MARKER: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "markersize": 8.5, "linestyle": ""}
 PANEL_WIDTH_INCHES, ROW_HEIGHT_INCHES, AXIS_LABEL_WIDTH = 4.6, 0.23, 44
-CAPTION = "Mean test accuracy of each model, measured here (filled) and in its paper (hollow)."
+CAPTION = (
+    "Mean test accuracy of each model, measured here (filled) and in its paper (hollow). "
+    "Only corpora that are comparable with the papers' are averaged."
+)
 
 
 @mpl.rc_context(RC_PARAMS)
 def plot_overview(overviews: list[Overview]) -> Plot | None:
-    """Plot the rows of `overviews` that have run on all their datasets, best first. None if there is none."""
-    omitted_labels = [row.label for overview in overviews for row in overview.rows if row.measured.hasnans]
+    """Plot the rows of `overviews` that have run on all their comparable datasets, best first, or return None."""
+    overviews = [overview.select_comparable_datasets() for overview in overviews]
+    omitted_labels = [row.name for overview in overviews for row in overview.rows if row.measured.hasnans]
     overviews = [replace(item, rows=[row for row in item.rows if not row.measured.hasnans]) for item in overviews]
     overviews = [overview for overview in overviews if overview.rows]
     if not overviews:

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
-from tgbench.analysis.rows import format_row_label, shorten_encoder_name
+from tgbench.analysis.rows import format_row_label, mark_outdated, shorten_encoder_name
 from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_embeddings, describe_seed_counts
+from tgbench.report.notes import describe_provenance, describe_seed_counts
 from tgbench.report.plots.style import RC_PARAMS, ROW_HEIGHT_INCHES, Plot, create_dot_panels, get_model_style
 
 PUBLISHED_MARKER: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "markersize": 6.5, "linestyle": ""}
@@ -33,7 +33,7 @@ def plot_published(summaries: list[Summary]) -> Plot | None:
     markers = {"measured": MEASURED_MARKER, "published": PUBLISHED_MARKER}
     handles = [Line2D([], [], color="0.3", label=label, **style) for label, style in markers.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False)
-    return Plot(figure, " ".join([CAPTION, describe_seed_counts(runs), *describe_embeddings(runs)]))
+    return Plot(figure, " ".join([CAPTION, describe_seed_counts(runs), *describe_provenance(runs)]))
 
 
 def _plot_study(figure: SubFigure, summary: Summary) -> pd.DataFrame:
@@ -41,9 +41,10 @@ def _plot_study(figure: SubFigure, summary: Summary) -> pd.DataFrame:
     data = summary.data_with_published
     rows = [summary.rows[index] for index in data["row"].unique()]
     datasets = [dataset for dataset in summary.datasets if dataset.name in set(data["dataset"])]
+    encoder_names = ["" if row.has_default_encoder else shorten_encoder_name(row.encoder) for row in rows]
     labels = [
-        format_row_label(row.model, row.variant, "" if row.has_default_encoder else shorten_encoder_name(row.encoder))
-        for row in rows
+        mark_outdated(format_row_label(row.model, row.variant, encoder_name), data[data["row"] == row.index])
+        for row, encoder_name in zip(rows, encoder_names, strict=True)
     ]
     figure.suptitle(f"{summary.title}: test accuracy (%)", fontsize=10, fontweight="bold")
     runs = []

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tgbench.analysis.metrics import get_primary_metric
 from tgbench.analysis.ranking import rank_rows
 from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_embeddings, describe_seed_counts
+from tgbench.report.notes import describe_provenance, describe_seed_counts
 from tgbench.report.plots.style import (
     CHARACTER_WIDTH_INCHES,
     RC_PARAMS,
@@ -62,4 +62,4 @@ def plot_scores(summary: Summary) -> Plot | None:
     sentences = [f"{summary.title}.", describe_seed_counts(summary.scores, summary.repetition_name)]
     sentences += ["Bars are 95% confidence intervals."] if has_intervals else []
     sentences += ["The dashed line is the majority class."] if has_majority_line else []
-    return Plot(figure, " ".join(sentences + describe_embeddings(summary.scores)))
+    return Plot(figure, " ".join(sentences + describe_provenance(summary.scores)))

@@ -9,9 +9,9 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tgbench.analysis.rows import format_row_label, shorten_encoder_name
+from tgbench.analysis.rows import format_row_label, mark_outdated, shorten_encoder_name
 from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_embeddings, describe_seed_counts, format_range
+from tgbench.report.notes import describe_provenance, describe_seed_counts, format_range
 from tgbench.report.plots.style import LINE_STYLES, RC_PARAMS, Plot, add_legend, create_panels, get_model_style
 from tgbench.report.tables.table import NOT_RUN
 from tgbench.studies.study import Sweep
@@ -65,8 +65,9 @@ def _build_lines(summary: Summary, sweep: Sweep) -> Iterator[_Line]:
             encoder_name = shorten_encoder_name(encoder) if summary.has_multiple_encoders else ""
             runs = pd.concat(_select_shared_seeds(runs) for _, runs in pd.concat(frames).groupby("dataset"))
             transductive_mark = "†" if (runs["test_text"] == "in_training").any() else ""
+            label = format_row_label(model, series, encoder_name, *details) + transductive_mark
             style = get_model_style(model) | {
-                "label": format_row_label(model, series, encoder_name, *details) + transductive_mark,
+                "label": mark_outdated(label, runs),
                 "linestyle": LINE_STYLES[index % len(LINE_STYLES)],
                 # A single point has no line style to identify it.
                 "markerfacecolor": MARKER_FACE_COLOURS[index % len(MARKER_FACE_COLOURS)],
@@ -122,4 +123,4 @@ def _build_caption(scores: pd.DataFrame, unit: str) -> str:
         sentences.append("† Transductive.")
     if (scores["settings"] != "").any():
         sentences.append("Some settings differ from the defaults; see the table.")
-    return " ".join(sentences + describe_embeddings(scores))
+    return " ".join(sentences + describe_provenance(scores))

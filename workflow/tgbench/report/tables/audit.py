@@ -3,6 +3,7 @@
 import pandas as pd
 
 from tgbench.analysis.summary import Summary
+from tgbench.report.notes import describe_audited_leaks
 from tgbench.report.tables.table import Block, Table, create_empty_table, drop_constant_columns
 
 TITLE = "Audit"
@@ -15,12 +16,14 @@ CLASS_HEADINGS = {
 }
 DUPLICATE_HEADINGS = {
     "test_rows": "Test rows",
+    "leaked_training_rows": "Training rows left out",
     "repeated_test_rows": "Repeated test rows",
     "near_duplicate_test_rows": "Near copies of training texts",
     "near_duplicate_texts": "Near copies in all",
     "conflicting_texts": "Texts with two labels",
 }
 NOTES = [
+    "A training row is left out if it is a copy of a test text. The other columns count only the rows that remain.",
     "A test row is repeated if its text, apart from case and spacing, is among the training or validation texts.",
     'A near copy differs from another text only in punctuation, a marker such as "Re:", an identifier or a few words.',
     "Words are counted with their repeats, after cleaning. Vectors derived from an encoder cover every word.",
@@ -47,8 +50,9 @@ def build_audit_table(audit: pd.DataFrame, summaries: list[Summary]) -> Table:
 
     blocks = [build_block("classes", CLASS_HEADINGS), build_block("duplicates", DUPLICATE_HEADINGS)]
     blocks += filter(None, map(_build_unrepeated_block, summaries))
-    warnings = dict.fromkeys(f"{titles[record['dataset']]}: {note}" for record in records for note in record["notes"])
-    return Table(TITLE, blocks, [*NOTES, *warnings], audit.drop(columns="notes"))
+    warnings = [f"{titles[record['dataset']]}: {note}" for record in records for note in record["notes"]]
+    notes = dict.fromkeys([*NOTES, *describe_audited_leaks(audit, titles), *warnings])
+    return Table(TITLE, blocks, list(notes), audit.drop(columns="notes"))
 
 
 def _build_unrepeated_block(summary: Summary) -> Block | None:

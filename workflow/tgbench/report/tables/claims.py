@@ -7,12 +7,13 @@ from itertools import pairwise
 import pandas as pd
 
 from tgbench.analysis.claims import Answer, ClaimResult, evaluate_claims
+from tgbench.analysis.rows import OUTDATED_MARK
 from tgbench.analysis.summary import Summary
 from tgbench.analysis.verdicts import Verdict
 from tgbench.report.notes import (
     METHOD_NOTE,
     UPPER_BOUND_NOTE,
-    describe_embeddings,
+    describe_provenance,
     format_interval,
     format_points,
     format_primary_metrics,
@@ -21,7 +22,7 @@ from tgbench.report.tables.table import Block, Bold, Table, drop_constant_column
 from tgbench.studies.dataset import Dataset
 
 ANSWER_HEADER = ["Verdict", "Detail", "Difference", "95% interval"]
-BRIEF_HEADER = ["Question", "Overall", "Difference", "By dataset"]
+BRIEF_HEADER = ["Question", "Overall", "Datasets", "Difference", "By dataset"]
 
 
 def build_claims_block(summary: Summary, show_encoder_override: bool = False) -> Block | None:
@@ -29,14 +30,13 @@ def build_claims_block(summary: Summary, show_encoder_override: bool = False) ->
     results, rows = evaluate_claims(summary, show_encoder_override), []
     for result in results:
         answers = [answer for answer in result.answers if answer.interval]
-        if len(result.overall.datasets) > 1 and answers:
+        if len(result.answers) > 1 and answers:
             answers.insert(0, result.overall)
         if missing_datasets := [answer.datasets[0] for answer in result.answers if not answer.interval]:
             answers.append(Answer(missing_datasets))
         for answer in answers or [result.overall]:
-            rows.append(
-                [result.question, _format_datasets(answer), *_format_answer(answer), str(answer.seed_count or "")]
-            )
+            labels = [_format_question(result), _format_datasets(result, answer)]
+            rows.append([*labels, *_format_answer(answer), str(answer.seed_count or "")])
     header = ["Question", "Dataset", *ANSWER_HEADER, f"{summary.repetition_name.capitalize()}s"]
     block = Block("claims", "Claims", header, rows, 4, _build_caption(results, summary.datasets))
     return drop_constant_columns(block, ["Dataset", header[-1]]) if rows else None
@@ -45,7 +45,7 @@ def build_claims_block(summary: Summary, show_encoder_override: bool = False) ->
 def build_overview_block(summaries: list[Summary]) -> Block | None:
     """Return one row for each claim of `summaries`: its verdict across its datasets. None if there is no claim."""
     results = [result for summary in summaries for result in evaluate_claims(summary)]
-    rows = [[r.question, _format_datasets(r.overall), *_format_answer(r.overall)] for r in results]
+    rows = [[_format_question(r), _format_datasets(r, r.overall), *_format_answer(r.overall)] for r in results]
     caption = _build_caption(results, [dataset for summary in summaries for dataset in summary.datasets])
     block = Block("claims", "Claims", ["Question", "Dataset", *ANSWER_HEADER], rows, 4, caption)
     return drop_constant_columns(block, ["Dataset"]) if rows else None
@@ -60,7 +60,7 @@ def build_claims_table(summaries: list[Summary]) -> Table:
     ]
     notes = [METHOD_NOTE.format("seed")]
     notes += [] if all(summary.has_all_predictions for summary in summaries) else [UPPER_BOUND_NOTE]
-    return Table("Claims", blocks, notes + describe_embeddings(pd.concat(summary.scores for summary in summaries)))
+    return Table("Claims", blocks, notes + describe_provenance(pd.concat(summary.scores for summary in summaries)))
 
 
 def build_brief_claims_table(summaries: list[Summary]) -> Table:
@@ -70,15 +70,16 @@ def build_brief_claims_table(summaries: list[Summary]) -> Table:
     for result in results:
         verdict, interval = result.overall.verdict, result.overall.interval
         overall = verdict.value if verdict in (Verdict.UNDECIDED, Verdict.NOT_RUN) else Bold(verdict.value)
-        rows.append([result.question, overall, f"{interval.mean:+.1f}" if interval else "", _group_verdicts(result)])
+        difference = f"{interval.mean:+.1f}" if interval else ""
+        rows.append([_format_question(result), overall, result.coverage, difference, _group_verdicts(result)])
     metric_names = format_primary_metrics([dataset for summary in summaries for dataset in summary.datasets])
     caption = (
-        f"Difference: points of test {metric_names} over the strongest baseline, averaged over the datasets that have "
-        "run. Overall: the verdict on that mean. Better or worse: the 95% interval excludes zero. "
-        f"{_describe_margins(results)} Undecided: neither, which does not show that the two are equal."
+        f"Difference: points of test {metric_names} over the strongest baseline, averaged over the datasets counted. "
+        "Overall: the verdict on that mean, which needs more than half of the datasets. Better or worse: the 95% "
+        f"interval excludes zero. {_describe_margins(results)} Undecided does not show that the two are equal."
     )
     block = Block("claims", "", BRIEF_HEADER, rows, len(BRIEF_HEADER), caption)
-    return Table("Claims", [block], describe_embeddings(pd.concat(map(_get_claimed_runs, summaries))))
+    return Table("Claims", [block], describe_provenance(pd.concat(map(_get_claimed_runs, summaries))))
 
 
 def _blank_repeated_questions(rows: list[list[str]]) -> list[list[str]]:
@@ -112,9 +113,13 @@ def _format_answer(answer: Answer) -> list[str]:
     return [answer.verdict.value, detail, f"{answer.interval.mean:+.2f}", format_interval(answer.interval)]
 
 
-def _format_datasets(answer: Answer) -> str:
-    if answer.interval and len(answer.datasets) > 1:
-        return f"mean of {len(answer.datasets)}"
+def _format_question(result: ClaimResult) -> str:
+    return f"{result.question} {OUTDATED_MARK}" if result.is_outdated else result.question
+
+
+def _format_datasets(result: ClaimResult, answer: Answer) -> str:
+    if answer is result.overall and answer.interval and len(result.answers) > 1:
+        return f"mean ({result.coverage})"
     return ", ".join(dataset.heading for dataset in answer.datasets)
 
 
@@ -127,4 +132,6 @@ def _build_caption(results: list[ClaimResult], datasets: list[Dataset]) -> str:
 def _describe_margins(results: list[ClaimResult]) -> str:
     default_margin = statistics.mode([result.margin for result in results] or [1])
     exceptions = [f"; {format_points(r.margin)} for {r.question}" for r in results if r.margin != default_margin]
-    return f"Equivalent: the 95% interval lies within {format_points(default_margin)} of zero{''.join(exceptions)}."
+    text = f"Equivalent: the 95% interval lies within {format_points(default_margin)} of zero{''.join(exceptions)}."
+    is_mixed = any(result.overall.verdict == Verdict.MIXED for result in results)
+    return f"{text} Mixed: the datasets disagree beyond that margin." if is_mixed else text

@@ -7,7 +7,7 @@ import pandas as pd
 from tgbench.analysis.published import PUBLISHED_SEED_COUNT, PUBLISHED_VECTORS
 from tgbench.analysis.summary import Summary
 from tgbench.models.common.declaration import PAPER_ENCODER
-from tgbench.report.notes import describe_embeddings, describe_seed_counts, list_caveats
+from tgbench.report.notes import describe_provenance, describe_seed_counts, list_caveats
 from tgbench.report.tables.table import Block, Table, create_empty_table, drop_constant_columns
 
 TITLE = "Measured and published accuracy"
@@ -33,7 +33,7 @@ def build_published_table(summaries: list[Summary]) -> Table:
             records.append(record | {"study": summary.name, "difference": difference, "differs_in": details})
         if rows:
             seed_counts = describe_seed_counts(summary.scores, summary.repetition_name)
-            caption = " ".join([seed_counts, *describe_embeddings(data)])
+            caption = " ".join([seed_counts, *describe_provenance(data)])
             block = Block(summary.name, summary.title, HEADER, rows, 3, caption)
             blocks.append(drop_constant_columns(block, HEADER[1:3]))
             notes += [f"{summary.title}. {c}" for c in list_caveats(([*datasets.values()], summary.study.split))]

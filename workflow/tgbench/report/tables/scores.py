@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from tgbench.analysis.metrics import ACCURACY, Metric
-from tgbench.analysis.rows import Row, format_row_label
+from tgbench.analysis.rows import OUTDATED_MARK, Row, format_row_label
+from tgbench.analysis.score_file import OUTDATED_COLUMN
 from tgbench.analysis.statistics import ALPHA
 from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_embeddings, format_points, list_table_notes
+from tgbench.report.notes import describe_provenance, format_points, list_table_notes
 from tgbench.report.tables.claims import build_claims_block
 from tgbench.report.tables.ranking import MAJORITY_LABEL, build_ranking_block
 from tgbench.report.tables.table import (
@@ -128,6 +129,8 @@ def _format_measured(record: dict[str, Any], metric: Metric, best_score: float, 
         text += f" ({seed_count})"
     if record.get("reused"):
         text += f" {REUSE_MARK}"
+    if record.get(OUTDATED_COLUMN):
+        text += f" {OUTDATED_MARK}"
     if not record.get(f"{metric.column}_among_best"):
         return text
     return Bold(text) if score == best_score else f"{TIE_MARK} {text}"
@@ -158,7 +161,7 @@ def _build_caption(summary: Summary, metric: Metric, blocks: list[Block], seed_c
         sentences.append("Published figures are quoted, and were not measured here.")
     if summary.study.shows == "epoch_time" and seed_count:
         sentences.append(f"Hardware: {'; '.join(sorted(set(summary.scores['hardware'])))}.")
-    return " ".join(sentences + describe_embeddings(summary.scores))
+    return " ".join(sentences + describe_provenance(summary.scores))
 
 
 def _build_interval_block(summary: Summary) -> Block | None:
