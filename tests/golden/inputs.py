@@ -50,9 +50,12 @@ def generate_vectors() -> np.ndarray:
     return matrix
 
 
-def create_encoder(scratch_directory: Path) -> Path:
-    """Return the directory of a two-layer BERT, which the first call writes below `scratch_directory`."""
-    directory = scratch_directory / "encoder"
+def create_encoder(scratch_directory: Path, weight_std: float = 0.2) -> Path:
+    """Return the directory of a two-layer BERT, which the first call writes below `scratch_directory`.
+
+    A lower `weight_std` shrinks the component that all texts share, and so their cosines.
+    """
+    directory = scratch_directory / str(weight_std) / "encoder"
     if directory.exists():
         return directory
 
@@ -68,7 +71,7 @@ def create_encoder(scratch_directory: Path) -> Path:
     with torch.no_grad():
         for name, parameter in sorted(encoder.named_parameters()):
             mean = 1 if name.endswith("LayerNorm.weight") else 0
-            parameter.copy_(torch.from_numpy(rng.normal(mean, 0.2, size=tuple(parameter.shape))))
+            parameter.copy_(torch.from_numpy(rng.normal(mean, weight_std, size=tuple(parameter.shape))))
         encoder.get_input_embeddings().weight[5 : 5 + len(WORDS)] = torch.from_numpy(2 * generate_vectors())
     encoder.save_pretrained(directory)
     return directory

@@ -18,6 +18,7 @@ from tests.golden import input_files, inputs
 from tests.golden.model_cases import OVERRIDES, SOLVER_TOLERANCES
 from tests.golden.planning import plan_run
 from tests.golden.store import TOLERANCE, GoldenCase
+from tests.golden.thresholds import LOWERED_VALUES, patch_attributes
 from tgbench.features.vectors import WordVectors
 from tgbench.graphs.kinds import GRAPH_KINDS
 from tgbench.graphs.text_graph import TextGraph
@@ -219,6 +220,17 @@ STEP_FACTORIES: dict[str, Callable[[Path], Step]] = {
         )
         for graph, conv in [("window", "gat"), ("dependency", "gin"), ("word_document", "sage")]
     },
+    "run/few_label_transductive": partial(
+        create_step,
+        "run",
+        "textgcn",
+        splits={"supervised": {"test": "shipped", "labels_per_class": 3, "validation": 10}},
+    ),
+    # `compute_step_outputs` lowers the thresholds of these.
+    "copies/thresholds": partial(create_step, "copies", "dyngraph-bert"),
+    "run/thresholds": partial(create_step, "run", "swem"),
+    "text_graph/thresholds": partial(create_text_graph, "heterogeneous"),
+    "vectors/thresholds": partial(create_vectors, inputs.create_encoder),
     "run/class_weight": partial(create_step, "run", "tfidf-svm", settings={"class_weight": "balanced"}),
     **{
         f"run/{model}": partial(create_step, "run", model, cleaning=FILTERED_CLEANING)
@@ -253,11 +265,14 @@ def read_text_graph(path: Path) -> dict[str, Any]:
 
 def compute_step_outputs(name: str, step: Step, directory: Path) -> dict[str, Any]:
     """Build `step` in a workspace in `directory`, and return the content of its output."""
+    # Lowered thresholds change an output but not its key, so they need another workspace.
+    values, root = (LOWERED_VALUES, directory / "thresholds") if name.endswith("/thresholds") else ({}, directory)
     with (
+        patch_attributes(values),
         patch("huggingface_hub.list_repo_files", lambda *_, **__: list_files(directory / "hub")),
         patch("huggingface_hub.snapshot_download", return_value=str(directory / "hub")),
     ):
-        path = Workspace(directory, directory / "mirror").ensure_output(step)
+        path = Workspace(root, directory / "mirror").ensure_output(step)
     match step.kind:
         case "local":
             return {"key": step.key}
@@ -268,7 +283,8 @@ def compute_step_outputs(name: str, step: Step, directory: Path) -> dict[str, An
         case "vectors" | "corpus_vectors":
             vectors = WordVectors.load(path).lookup(LOOKUP_WORDS)
             # The sign of a principal component depends on the LAPACK build.
-            return {"dot_products": np.inner(vectors, vectors)} if name == "vectors/encoder" else {"vectors": vectors}
+            is_projected = name in ("vectors/encoder", "vectors/thresholds")
+            return {"dot_products": np.inner(vectors, vectors)} if is_projected else {"vectors": vectors}
         case "embeddings":
             return {"embeddings": load_file(path)["embeddings"]}
         case "choice":

@@ -13,6 +13,7 @@ from tests.golden.model_cases import MODEL_CASES
 from tests.golden.run_keys import compute_run_keys, update_run_keys
 from tests.golden.step_cases import STEP_FACTORIES, create_step_case
 from tests.golden.store import UPDATE_COMMAND, GoldenCase, check_case, update_case
+from tgbench.models.common.registry import BUILT_IN_MODELS
 
 
 def update_cases(cases: Sequence[GoldenCase], scratch_directory: Path) -> list[str]:
@@ -33,7 +34,7 @@ def main() -> None:
     )
     prefixes = parser.parse_args().names or ["models", "steps", "keys"]
     names = [case.name for case in MODEL_CASES]
-    names += [*(f"steps/{name}" for name in STEP_FACTORIES), *(f"keys/{case.path.stem}" for case in MODEL_CASES)]
+    names += [*(f"steps/{name}" for name in STEP_FACTORIES), *(f"keys/{model}" for model in BUILT_IN_MODELS)]
     selected_names = set()
     for prefix in prefixes:
         if not (matches := {name for name in names if Path(name).is_relative_to(prefix)}):

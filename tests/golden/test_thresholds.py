@@ -1,0 +1,58 @@
+"""The golden cases lower the size thresholds, so their real values are pinned here."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+import tgbench
+from tests.golden.thresholds import LOWERED_VALUES, RESULT_THRESHOLDS, get_attribute
+
+THRESHOLD_NAME = re.compile(r"(?=[A-Z_]+$)(MIN_.*|MAX_.*|.*_(SIZE|COUNT|THRESHOLD)|.*_PER_.*)")
+# Patterns of `module:constant`, by the reason why no case lowers them.
+EXEMPTIONS = {
+    "toy inputs reach the real value": [
+        r"features\.augmentation:(COPIES_PER_KIND|MIN_TYPO_WORD_LENGTH)",
+        r"features\.onnx_bert:.*",
+        r"graphs\.smoothing:MIN_COSINE",
+        r"graphs\.topics:.*",
+        r"models\.components\.cross_validation:FOLD_COUNT",
+        r"models\.hgat:EXTRA_LOGIT_COUNT",
+        r"training\.negative_sampling:MIN_SVM_WEIGHT",
+        r"training\.optimisers:MAX_GRADIENT_NORM",
+    ],
+    "it changes no prediction of a run": [
+        r"features\.vectors:MIN_COVERAGE",
+        r"graphs\.neighbours:COSINE_CHUNK_SIZE",
+        r"graphs\.selection:.*",
+        r"models\.common\.sentences:MIN_TEXTS_FOR_LOOKUP",
+        r"models\.dyngraph_bert:MAX_PLOTTED_TEXTS",
+        r"training\.(allocator|checkpoint|cuda_streams|garbage_collection|gpu_lock|gradients|hardware):.*",
+        r"training\.linear_heads:MAX_SPARSE_DENSITY",
+    ],
+    "it selects an input that is in the key": [r"models\.common\.encoder_choice:.*"],
+}
+
+
+@pytest.mark.parametrize("name", RESULT_THRESHOLDS)
+def test_a_threshold_has_its_pinned_value(name):
+    assert get_attribute(name) == RESULT_THRESHOLDS[name][0], (
+        f"{name} changes results. Increment the revision of each model or step that uses it, then pin the new value."
+    )
+
+
+def test_every_threshold_is_lowered_or_exempt():
+    root = Path(tgbench.__file__).parent
+    names = {
+        f"{'.'.join(path.relative_to(root).with_suffix('').parts)}:{node.id}"
+        for package in ("features", "graphs", "models", "training")
+        for path in (root / package).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and THRESHOLD_NAME.fullmatch(node.id)
+    }
+    exemption = re.compile("|".join(pattern for patterns in EXEMPTIONS.values() for pattern in patterns))
+    assert "training.batching:BATCHES_PER_POOL" in names
+    assert {name for name in names - LOWERED_VALUES.keys() if not exemption.fullmatch(name)} == set(), (
+        "Add these constants to thresholds.py, or to EXEMPTIONS."
+    )
