@@ -1,11 +1,13 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from tests.released import extract_fixture
 from tgbench.commands.plan import print_plan
 from tgbench.commands.prune import list_outdated_runs, prune_runs
 from tgbench.files import get_resource_path
 from tgbench.models import tfidf_svm
-from tgbench.steps.base import Workspace
+from tgbench.steps.base import STEP_TYPES, Workspace
 from tgbench.steps.store import load_run
 
 
@@ -45,3 +47,30 @@ def test_a_run_of_an_edited_model_is_outdated_and_one_of_another_file_with_its_n
         run_directory = Workspace().ensure_output(create_planner(models=f"{directory}/mine.py").runs[0])
     Path("second/mine.py").write_text(source)
     assert [run.directory for run in list_outdated_runs(create_planner(models="second/mine.py"))] == [run_directory]
+
+
+def test_notes_copies_and_links_are_never_deleted(create_planner, monkeypatch, capsys):
+    annotated, linked, damaged = map(Workspace().ensure_output, create_planner(seeds=3).runs)
+    (foreign,) = create_planner(seeds=[5]).runs
+    copied = shutil.copytree(Workspace(Path("elsewhere")).ensure_output(foreign), foreign.path)
+    backup = shutil.copytree(annotated, f"{annotated}-2")
+    linked.symlink_to(linked.rename("archive").resolve())
+    for directory in annotated, damaged:
+        (directory / "notes.txt").write_text("mine")
+    (damaged / "predictions.parquet").write_bytes(b"cut")
+    assert Workspace().discard_if_damaged(create_planner(seeds=[2]).runs[0])
+    monkeypatch.setattr(STEP_TYPES["split"], "revision", 99)
+
+    for expected_count in 2, 0:
+        prune_runs(create_planner(), delete=True)
+        output = capsys.readouterr().out
+        assert f"Deleted {expected_count} runs." in output and output.count("It is kept") == 3
+    assert all(len(load_run(Path(directory))[1]) for directory in (copied, backup, linked))
+    for directory in annotated, *Path("results/runs/_damaged").glob("*/*/*"):
+        assert [path.read_text() for path in directory.iterdir()] == ["mine"]
+
+
+def test_runs_that_the_first_release_trained_here_are_deleted(create_planner, tmp_path, monkeypatch):
+    monkeypatch.chdir(extract_fixture("project", 1, tmp_path))
+    prune_runs(create_planner(), delete=True)
+    assert not list(Path("results/runs/toy").glob("*/*"))
