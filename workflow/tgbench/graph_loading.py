@@ -1,8 +1,10 @@
 """Any dataset's graphs as a PyTorch Geometric dataset."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,30 @@ from tgbench.graphs.controls import apply_edge_control
 from tgbench.graphs.datasets import CorpusGraphDataset, DocumentGraphDataset, TextGraphDataset
 from tgbench.graphs.geometric import NO_LABEL, DocumentGraphs, compute_node_features, create_corpus_data, create_masks
 from tgbench.models.common.declaration import GraphSettings
-from tgbench.steps.base import Workspace, get_mirror_directory, sanitise_label
+from tgbench.steps.base import Step, Workspace, get_mirror_directory, sanitise_label
+from tgbench.steps.corpus import UserCorpus
 from tgbench.steps.pins import PIN_DIRECTORY, PinStore
+from tgbench.steps.runs import Run
 from tgbench.studies.config import create_config
 from tgbench.studies.dataset import load_published_datasets
 from tgbench.studies.graph_plan import create_graph_run
 from tgbench.studies.step_factory import StepFactory
+
+
+@dataclass(frozen=True)
+class PrivateWorkspace(Workspace):
+    """A workspace that keeps every step derived from a user's file below `private_root` instead of `root`."""
+
+    private_root: Path = field(kw_only=True)
+
+    def get_path(self, step: Step) -> Path:
+        return self._select_workspace(step).get_path(step)
+
+    def get_metadata_path(self, category: str, step: Step) -> Path:
+        return self._select_workspace(step).get_metadata_path(category, step)
+
+    def _select_workspace(self, step: Step) -> Workspace:
+        return Workspace(self.private_root if UserCorpus.kind in step.revisions else self.root)
 
 
 def load_graphs(
@@ -64,9 +84,16 @@ def load_graphs(
     overrides = {"datasets": [_create_dataset_entry(dataset)], "models": ["gnn"], "seeds": [seed]}
     overrides_with_resources = overrides | {name: str(value) for name, value in resources.items()}
     config = create_config(load_resource_yaml("config/config.yaml"), overrides_with_resources, [])
-    workspace = Workspace(get_cache_directory() if root is None else Path(root), get_mirror_directory(), device)
-    factory = StepFactory(config, PinStore(workspace.root / PIN_DIRECTORY, False), workspace.root)
-    run = create_graph_run(factory, config.listed_datasets[0], split, config.seeds[0], graph_settings)
+    with TemporaryDirectory(prefix="tgbench-") as temporary_directory:
+        roots = (get_cache_directory(), temporary_directory) if root is None else (root, root)
+        shared_root, private_root = map(Path, roots)
+        workspace = PrivateWorkspace(shared_root, get_mirror_directory(), device, private_root=private_root)
+        factory = StepFactory(config, PinStore(shared_root / PIN_DIRECTORY, False), private_root)
+        run = create_graph_run(factory, config.listed_datasets[0], split, config.seeds[0], graph_settings)
+        return _build_dataset(run, workspace, graph, edge_control)
+
+
+def _build_dataset(run: Run, workspace: Workspace, graph: str, edge_control: str) -> TextGraphDataset:
     step = run.create_graph_step()
     for required_step in [*run.inputs, step]:
         workspace.ensure_output(required_step)
