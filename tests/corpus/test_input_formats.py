@@ -19,8 +19,10 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 from xlsxwriter import Workbook
 
-from tgbench.corpus import json_tables, text_files, user_dataset, workbooks
+from tgbench.corpus import delimited, json_tables, text_files, user_dataset, workbooks
+from tgbench.corpus.cells import FORMULA_PATTERN, MAX_CELL_LENGTH, MAX_COLUMN_COUNT
 from tgbench.corpus.read_options import ReadOptions
+from tgbench.corpus.row_values import parse_label_cell
 from tgbench.corpus.tables import open_table
 from tgbench.errors import InputError
 from tgbench.studies.dataset import Dataset
@@ -67,6 +69,22 @@ def test_a_legacy_encoding_is_detected_and_reported(name, encoding):
     assert read_texts(CASES / name) == pd.read_csv(CASES / name, encoding=encoding)["text"].tolist()
     (note,) = open_table(CASES / name, ["text"], ReadOptions()).file.notes
     assert f"read as {encoding}" in note
+
+
+@given(st.lists(st.sampled_from(["Größe", "é", "размер", "尺寸", "🙂"]), min_size=1), st.data())
+def test_a_stray_byte_in_utf8_is_refused_with_its_line(tmp_path_factory, texts, data):
+    lines, path = [text.encode() for text in texts], tmp_path_factory.mktemp("bytes") / "a.csv"
+    path.write_bytes(b"\n".join([b"text", *lines]))
+    assert read_texts(path) == texts
+    index, byte = data.draw(st.integers(0, len(lines))), data.draw(st.integers(0x80, 0xFF))
+    path.write_bytes(b"\n".join([b"text", *lines[:index], b"caf%c" % byte, *lines[index:]]))
+    with pytest.raises(InputError, match=f"line {index + 2}: the byte {byte:#x} cannot be decoded as utf-8"):
+        read_texts(path)
+
+
+def test_a_file_with_more_invalid_bytes_than_utf8_characters_has_another_encoding(write_file):
+    texts = ["Größe", "»Gruß«"]  # `ß«` is also a UTF-8 character.
+    assert read_texts(write_file("a.csv", "\n".join(["text", *texts]).encode("cp1252"))) == texts
 
 
 def test_utf8_after_an_ascii_sample_is_decoded(write_file, monkeypatch):
@@ -129,10 +147,49 @@ def test_a_compressed_file_is_read_and_a_truncated_one_is_refused(suffix, write_
         read_rows(write_file(f"a.jsonl{suffix}", content[:-30]))
 
 
-def test_the_size_limit_applies_to_decompressed_content(monkeypatch):
-    monkeypatch.setattr(user_dataset, "MAX_FILE_BYTES", (CASES / "base.csv.gz").stat().st_size)
+@pytest.mark.parametrize("suffix", ["", *COMPRESSORS])
+@pytest.mark.parametrize(
+    "padding", ["\n" * 5000, json.dumps({"note": "z" * 5000})], ids=["blank lines", "other column"]
+)
+def test_the_size_limit_is_on_decompressed_bytes(suffix, padding, write_file, monkeypatch):
+    content = (JSON_DOCUMENTS["lines"] + padding).encode()
+    path = write_file(f"a.jsonl{suffix}", COMPRESSORS.get(suffix, bytes)(content))
+    monkeypatch.setattr(user_dataset, "MAX_FILE_BYTES", len(content))
+    assert read_rows(path)[: len(BASE)] == BASE_ROWS
+    monkeypatch.setattr(user_dataset, "MAX_FILE_BYTES", len(content) - 1)
     with pytest.raises(InputError, match="Take a sample"):
-        read_rows(CASES / "base.csv.gz")
+        read_rows(path)
+
+
+def test_parquet_is_read_in_small_batches_and_limited_by_all_its_cells(tmp_path, monkeypatch):
+    notes = pa.DictionaryArray.from_arrays([0] * 4000, ["z" * 10_000])
+    table = pa.table({"text": ["a"] * 4000, "label": ["x", "y"] * 2000, "note": notes})
+    parquet.write_table(table, tmp_path / "a.parquet", store_schema=False)
+    allocated_bytes = pa.total_allocated_bytes()
+    rows = iter(open_table(tmp_path / "a.parquet", ["text"], ReadOptions()))
+    next(rows)
+    assert pa.total_allocated_bytes() - allocated_bytes < 10_000_000
+    monkeypatch.setattr(user_dataset, "MAX_FILE_BYTES", 1_000_000)
+    with pytest.raises(InputError, match="Take a sample"):
+        read_rows(tmp_path / "a.parquet")
+
+
+def test_the_column_limit_counts_the_separator_of_the_file_alone(write_file):
+    commas = "," * MAX_COLUMN_COUNT
+    assert read_texts(write_file("a.csv", f"text,label\na{commas[1:]}\n")) == ["a"]
+    assert read_texts(write_file("a.tsv", f"text\tlabel\n{commas}\tx\n")) == [commas]
+    with pytest.raises(InputError, match="line 2: the row has 16,385 columns"):
+        read_texts(write_file("a.csv", f"text,label\na{commas}\n"))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "character", "is_formula"),
+    [("-", "1", True), ("+1e", "1", True), ("-", "-", True), ("-1", " ", True), ("", " ", False), ('{"', ":", False)],
+)
+def test_the_longest_cell_is_matched_without_quadratic_backtracking(prefix, character, is_formula):
+    cell = f"{prefix}{character * MAX_CELL_LENGTH}x"
+    assert bool(FORMULA_PATTERN.match(cell)) == is_formula
+    assert parse_label_cell(cell, None, "row 1").endswith("x")
 
 
 def test_fasttext_lines(write_file):
@@ -240,7 +297,8 @@ def test_a_workbook_that_expands_in_memory_is_refused(tmp_path, monkeypatch):
         (workbooks, "MAX_WORKBOOK_BYTES", "reviewed.xlsx", "Save it as CSV"),
         (json_tables, "MAX_DOCUMENT_LENGTH", "array.json", "Save it as JSON Lines"),
         (json_tables, "MAX_VALUE_COUNT", "array.json", "limit of 1 values"),
-        (json_tables, "MAX_KEY_COUNT", "array.json", "distinct keys"),
+        (json_tables, "MAX_COLUMN_COUNT", "array.json", "distinct keys"),
+        (delimited, "MAX_LINE_LENGTH", "base.csv", "the row is over the limit"),
         (text_files, "MAX_LINE_LENGTH", "base.csv.gz", "a line over the limit"),
     ],
 )

@@ -16,7 +16,7 @@ from tgbench.corpus.class_names import read_class_names
 from tgbench.corpus.read_options import ReadOptions, TextColumns
 from tgbench.corpus.readers import build_corpus_table
 from tgbench.corpus.tables import Table, open_table
-from tgbench.corpus.user_dataset import read_user_dataset
+from tgbench.corpus.user_dataset import check_file_size, read_user_dataset
 
 if TYPE_CHECKING:
     from tgbench.classifier import TextClassifier
@@ -116,6 +116,7 @@ def open_labelled_file(
 
 def _find_default_label_column(path: Path, text_columns: list[str], read_options: ReadOptions) -> str:
     """Return DEFAULT_LABEL_COLUMN if the file at `path` has it, and otherwise an empty string."""
+    check_file_size(path)
     if DEFAULT_LABEL_COLUMN in map(normalise_name, open_table(path, text_columns, read_options).header):
         return DEFAULT_LABEL_COLUMN
     log.info(f"There is no column {DEFAULT_LABEL_COLUMN!r}. If another has labels, name it with --label.")

@@ -10,8 +10,9 @@ RowReader = Callable[[], Rows]
 """One candidate reader of a file, such as for one separator or one sheet. A blank line is an empty list."""
 
 MAX_CELL_LENGTH = 1_000_000
-# A signed number, or a run of signs, is not evaluated.
-FORMULA_PATTERN = re.compile(r"\s*(?![+-]\d*[.,\d]+([eE][+-]?\d+)?%?\s*\Z|[+-]+\s*\Z)[=+@-]\s*\S")
+MAX_COLUMN_COUNT = 16_384
+# A signed number, or a run of signs, is not evaluated. No two adjacent quantifiers overlap, so matching is linear.
+FORMULA_PATTERN = re.compile(r"\s*(?![+-][.,\d]+([eE][+-]?\d+)?%?\s*\Z|[+-]+\s*\Z)[=+@-]\s*\S")
 
 
 def format_cell(cell: Any) -> str:

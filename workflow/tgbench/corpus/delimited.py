@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from tgbench.corpus.cells import MAX_CELL_LENGTH, RowReader, Rows
+from tgbench.corpus.cells import MAX_CELL_LENGTH, MAX_COLUMN_COUNT, RowReader, Rows
 from tgbench.corpus.read_options import ReadOptions, format_option
-from tgbench.corpus.text_files import TextFile
+from tgbench.corpus.text_files import MAX_LINE_LENGTH, TextFile
 from tgbench.errors import InputError
 
 Quoting = Literal[0, 1, 3]
@@ -45,7 +45,7 @@ class DelimitedReader:
 
     def __call__(self) -> Rows:
         ambiguous_line_number, uses_quoting = None, False
-        for line_number, row, lines in self._read_records():
+        for line_number, row, lines in self.read_records():
             if self.quotes is None and self._may_join_rows(row, lines):
                 if self.separator in ("\t", NO_SEPARATOR):
                     raise self._create_join_error(line_number)
@@ -59,7 +59,7 @@ class DelimitedReader:
 
     def get_dialect(self, row_index: int) -> Dialect:
         """Return the file's dialect, with the quoting and line terminator of the row at `row_index`."""
-        _, row, lines = next(islice(self._read_records(), row_index, None))
+        _, row, lines = next(islice(self.read_records(), row_index, None))
         record = "".join(lines)
         content = record.rstrip("\r\n")
         if self.quotes is False and self.separator != NO_SEPARATOR:
@@ -70,12 +70,16 @@ class DelimitedReader:
             quoting = csv.QUOTE_MINIMAL
         return Dialect(self.separator, quoting, record[len(content) :] or "\n", self.file.encoding)
 
-    def _read_records(self) -> Iterator[tuple[int, list[str], list[str]]]:
+    def read_records(self) -> Iterator[tuple[int, list[str], list[str]]]:
         """Yield each record's first line number, its cells, and its raw lines."""
         lines: list[str] = []
 
         def capture_lines() -> Iterator[str]:
+            record_length = 0
             for line in self.file.read_lines():
+                record_length = len(line) + (record_length if lines else 0)
+                if record_length > MAX_LINE_LENGTH:
+                    raise csv.Error(f"the row is over the limit of {MAX_LINE_LENGTH:,} characters")
                 lines.append(line)
                 yield line
 
@@ -84,6 +88,11 @@ class DelimitedReader:
         line_number = 1
         try:
             for row in csv.reader(capture_lines(), delimiter=self.separator, quoting=quoting, strict=True):
+                if len(row) > MAX_COLUMN_COUNT:
+                    raise ParseError(
+                        f"{self.file.path}, line {line_number}: the row has {len(row):,} columns, "
+                        f"over the limit of {MAX_COLUMN_COUNT:,}."
+                    )
                 yield line_number, row, lines
                 line_number += len(lines)
                 lines = []

@@ -1,9 +1,9 @@
 """Reading fastText's training format: one text a line, with `__label__NAME` tokens."""
 
 import re
-from itertools import islice
+from itertools import islice, takewhile
 
-from tgbench.corpus.cells import Rows
+from tgbench.corpus.cells import MAX_CELL_LENGTH, Rows
 from tgbench.corpus.text_files import TextFile
 
 LABEL_TOKEN = re.compile(r"(?<!\S)__label__(\S+)\s*")
@@ -14,7 +14,8 @@ SAMPLE_LINE_COUNT = 50
 
 def is_fasttext(file: TextFile) -> bool:
     """Return whether the first lines of `file` have label tokens, and no TSV header precedes them."""
-    lines = [line for line in islice(file.read_lines(), SAMPLE_LINE_COUNT) if line.strip()]
+    sample = takewhile(lambda line: len(line) <= 2 * MAX_CELL_LENGTH, islice(file.read_lines(), SAMPLE_LINE_COUNT))
+    lines = list(filter(str.strip, sample))
     if lines and UNDELIMITED_LABEL_TOKEN.search(lines[0]):
         return True
     return any(map(UNDELIMITED_LABEL_TOKEN.match, lines)) and "\t" not in lines[0]

@@ -23,6 +23,8 @@ from tgbench.errors import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+# Small, because a dictionary-encoded text of MAX_CELL_LENGTH is copied for each row of a batch.
+PARQUET_BATCH_SIZE = 128
 # For a file with no suffix, such as standard input. They are compared with the content less its whitespace.
 SIGNATURES = {
     b"PAR1": ".parquet",
@@ -98,5 +100,5 @@ def open_parquet(path: Path) -> Iterator[parquet.ParquetFile]:
 def _read_parquet_rows(path: Path) -> Rows:
     with open_parquet(path) as file:
         yield file.schema_arrow.names
-        for batch in file.iter_batches(4096, use_threads=False):
+        for batch in file.iter_batches(PARQUET_BATCH_SIZE, use_threads=False):
             yield from map(list, zip(*(column.to_pylist() for column in batch.columns), strict=True))

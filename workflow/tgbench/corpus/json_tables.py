@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tgbench.corpus.cells import RowReader, Rows, format_cell
+from tgbench.corpus.cells import MAX_COLUMN_COUNT, RowReader, Rows, format_cell
 from tgbench.corpus.text_files import TextFile
 from tgbench.errors import InputError
 
@@ -16,19 +16,18 @@ JsonObject = dict[str, Any]
 MAX_DOCUMENT_LENGTH = 100_000_000
 MAX_VALUE_COUNT = 10_000_000
 MAX_DEPTH = 100
-MAX_KEY_COUNT = 16_384
 
 
 def get_json_reader(file: TextFile) -> RowReader:
     """Return a reader of `file` whose first row is the keys. JSON Lines is streamed; a document is parsed whole."""
     read_records: Callable[[], Iterable[JsonObject | None]] = partial(_read_json_lines, file)
-    if not _is_json_lines(file):
+    if not is_json_lines(file):
         read_records = _extract_records(file.path, _read_document(file)).__iter__
     keys: JsonObject = {}
     for record in filter(None, read_records()):
         keys.update(dict.fromkeys(record))
-        if len(keys) > MAX_KEY_COUNT:
-            raise InputError(f"{file.path} has over {MAX_KEY_COUNT:,} distinct keys, the limit on columns.")
+        if len(keys) > MAX_COLUMN_COUNT:
+            raise InputError(f"{file.path} has over {MAX_COLUMN_COUNT:,} distinct keys, the limit on columns.")
 
     def read_rows() -> Rows:
         yield list(keys)
@@ -37,7 +36,8 @@ def get_json_reader(file: TextFile) -> RowReader:
     return read_rows
 
 
-def _is_json_lines(file: TextFile) -> bool:
+def is_json_lines(file: TextFile) -> bool:
+    """Return whether `file` is read as a record on each line, and not as one document."""
     lines = list(islice(filter(None, map(str.strip, file.read_lines())), 2))
     return not lines or (len(lines) == 2 and lines[0].startswith("{") and lines[0].endswith("}"))
 

@@ -13,7 +13,7 @@ from tgbench.corpus.labels import format_label, parse_label
 from tgbench.errors import InputError
 
 # A list of strings or a mapping, as pandas or a JSON encoder writes it into a CSV cell.
-SERIALISED_COLLECTION = re.compile(r"""\[\s*(['"].*)?\]|\{\s*(['"].*:.*)?\}""", re.DOTALL)
+SERIALISED_COLLECTION = re.compile(r"""\[\s*(['"].*)?\]|\{\s*(['"][^:]*:.*)?\}""", re.DOTALL)
 
 
 def join_text(cells: Iterable[Any], location: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tgbench.corpus.cells import format_cell, format_names, normalise_name
 from tgbench.corpus.class_names import CLASS_NAME_PART, parse_class_names
+from tgbench.corpus.compression import open_decompressed
 from tgbench.corpus.labels import check_minus_one, fold_label
 from tgbench.corpus.read_options import Column, ReadOptions, TextColumns, format_option, list_columns
 from tgbench.corpus.readers import SHIPPED_PARTS, CorpusRow
@@ -116,7 +117,7 @@ def read_user_file(
         read_options: The options for reading the file.
         part: The part of every row, if there is no split column.
     """
-    _check_size(path, path.stat().st_size if path.is_file() else 0)
+    check_file_size(path)
     table = open_table(path, [*text_columns, *other_columns], read_options)
     text_indices = table.column_indices[: len(text_columns)]
     label_index, *split_indices = table.column_indices[len(text_columns) :] if other_columns else [-1]
@@ -126,6 +127,10 @@ def read_user_file(
         )
     rows, row_numbers, character_count = [], [], 0
     for row_number, cells in table:
+        # Parquet and workbooks are compressed internally, so `check_file_size` does not bound their cells.
+        character_count += len(cells) + sum(len(cell) for cell in cells if isinstance(cell, str | bytes))
+        if character_count > MAX_FILE_BYTES:
+            raise _create_size_error(path)
         if is_empty(cells):
             continue
         location = f"{path}, row {row_number}"
@@ -133,8 +138,6 @@ def read_user_file(
         label = parse_label_cell(cells[label_index], read_options.unlabelled, location) if other_columns else ""
         rows.append((text, label, _parse_split(cells[split_indices[0]], location) if split_indices else part))
         row_numbers.append(row_number)
-        character_count += len(text) + len(label)
-        _check_size(path, character_count)  # The file may be compressed.
     if not rows:
         raise InputError(f"{path} is empty: it has a header, and no rows.")
     first_label = rows[0][1]
@@ -147,11 +150,19 @@ def read_user_file(
     return UserDataset(rows, table.file.notes, row_numbers)
 
 
-def _check_size(path: Path, byte_count: int) -> None:
-    if byte_count > MAX_FILE_BYTES:
-        raise InputError(
-            f"{path} is over the limit of {MAX_FILE_BYTES // 10**9} GB for a training file. Take a sample."
-        )
+def check_file_size(path: Path) -> None:
+    """Raise `InputError` if there is a file at `path` with more than MAX_FILE_BYTES after decompression."""
+    if path.is_file():
+        with open_decompressed(path) as stream:
+            stream.seek(MAX_FILE_BYTES)
+            if stream.read(1):
+                raise _create_size_error(path)
+
+
+def _create_size_error(path: Path) -> InputError:
+    return InputError(
+        f"{path} is over the limit of {MAX_FILE_BYTES // 10**9} GB, uncompressed, for a training file. Take a sample."
+    )
 
 
 def _parse_split(cell: object, location: str) -> str:
