@@ -75,7 +75,8 @@ def test_compare_lists_a_wrong_label_by_its_row_number_and_merging_corrects_it(r
     output = run_command("compare", "a.csv", "--out=c", "--model=tfidf-svm", "--encoder=unused", "--cores=1")
     assert "1 label may be wrong: see c/label_issues.csv" in output
     issues = pd.read_csv("c/label_issues.csv", sep=";")
-    assert list(issues) == ["row_2", "text", "label", "row", "suggested", "score"]
+    assert list(issues) == ["row_2", "text", "label", "row", "suggested", "score", "original_label"]
+    assert issues["original_label"].tolist() == ["sport"]
     assert issues.to_numpy()[:, :5].tolist() == [[16, "'=bread soup rice cheese", "sport", "y", "'@food"]]
 
     issues.assign(label=issues["suggested"]).to_csv("reviewed.csv", index=False)

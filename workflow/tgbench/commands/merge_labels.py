@@ -1,41 +1,37 @@
 """`tgbench merge-labels`: a copy of a file with the labels that a person gave to rows exported from it."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import replace
 from itertools import batched
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 from tqdm import tqdm
 
 from tgbench.commands.input_stream import spool_input
 from tgbench.commands.labelled_file import DEFAULT_LABEL_COLUMN, LabelledFile, open_labelled_file
-from tgbench.commands.row_export import ROW_COLUMN, get_unused_name
-from tgbench.commands.table_copy import read_fields, select_dialect
-from tgbench.corpus.cells import format_cell, format_names, normalise_name
-from tgbench.corpus.labels import match_labels
+from tgbench.commands.row_import import import_labels
+from tgbench.commands.table_copy import read_fields
+from tgbench.corpus.cells import FORMULA_PATTERN, format_cell, format_names
+from tgbench.corpus.delimited import DEFAULT_SEPARATORS, DelimitedReader
+from tgbench.corpus.editing.column_edit import ColumnEdit, convert_labels, infer_type
+from tgbench.corpus.editing.delimited_edit import edit_delimited
+from tgbench.corpus.editing.json_edit import edit_json
+from tgbench.corpus.editing.parquet_edit import edit_parquet
+from tgbench.corpus.editing.workbook_edit import edit_workbook
 from tgbench.corpus.read_options import ReadOptions
-from tgbench.corpus.row_values import join_text, parse_label_cell
-from tgbench.corpus.tables import Table, is_empty, open_table
+from tgbench.corpus.tables import Table, is_empty
+from tgbench.corpus.text_files import TextFile
 from tgbench.corpus.writers import check_output_path, write_table
 from tgbench.errors import InputError
+from tgbench.files import write_atomically
 from tgbench.outputs import check_no_overlap, lock_output
 
 BATCH_SIZE = 2048
 MAX_NAMED_CLASS_COUNT = 10
 log = logging.getLogger(__name__)
-
-
-class NewLabel(NamedTuple):
-    """A row of the file of labels. `location` is for error messages."""
-
-    row_number: str
-    text: str
-    label: str
-    location: str
 
 
 def merge_labels(
@@ -49,17 +45,17 @@ def merge_labels(
     overwrite: bool,
     escape_formulas: bool,
 ) -> None:
-    """Write a file's rows with new and corrected labels, and print how many there were.
+    """Copy a file with new and corrected labels and no other change, and print how many there were.
 
     Args:
         path: The file or stream that the rows were exported from.
         labels_path: The output of `suggest`, or label_issues.csv, with its label column edited.
-        output_path: The output file.
+        output_path: The output file. With another suffix than `path`, it gets only the table, converted.
         text_columns: The columns to join into the text, which must be equal in both files.
         label_column: The column of labels, as for `open_labelled_file`. It is added if `path` has none.
         read_options: The options for reading `path`.
         overwrite: Whether an existing `output_path` may be replaced.
-        escape_formulas: Passed to `write_table`.
+        escape_formulas: Whether a label that a spreadsheet would evaluate is escaped in a `.csv` or `.tsv` file.
     """
     check_no_overlap([output_path], [path, labels_path])
     with lock_output(output_path):
@@ -68,103 +64,82 @@ def merge_labels(
             open_labelled_file(path, text_columns, label_column, read_options, needs_classes=False) as file,
             spool_input(labels_path) as readable_path,
         ):
-            table = file.open_table()
+            table = _infer_missing_suffix(file.open_table())
             old_labels = dict(zip(file.row_numbers.tolist(), file.labels, strict=True))
-            labels = _check_labels(file, list(_read_labels(readable_path, file, table)))
-            labels = _match_classes(file, labels)
-            changes = {number: label for number, label in labels.items() if label != old_labels[number]}
-            _write_rows(file, table, changes, output_path, escape_formulas)
+            changes = import_labels(readable_path, file, table)
+            edit = _create_edit(file, table, changes, old_labels)
+            if _has_same_format(table, output_path.suffix.lower()):
+                _write_edited_file(edit, output_path, read_options, escape_formulas)
+            else:
+                _write_converted_table(edit, output_path, escape_formulas)
     if new_classes := sorted(set(changes.values()) - set(old_labels.values())):
         log.info(f"New classes ({len(new_classes):,}): {format_names(new_classes[:MAX_NAMED_CLASS_COUNT])}.")
     changed_count = sum(bool(old_labels[number]) for number in changes)
     print(f"Wrote {output_path}. Labels added: {len(changes) - changed_count:,}. Labels changed: {changed_count:,}.")
 
 
-def _read_labels(path: Path, file: LabelledFile, table: Table) -> Iterator[NewLabel]:
-    """Yield the rows of the export at `path` that have a label. `table` is that of `file`."""
-    export = open_table(path, [get_unused_name(ROW_COLUMN, table.header)], ReadOptions(quotes=True))
-    source_header, header = list(map(normalise_name, table.header)), list(map(normalise_name, export.header))
-    source_indices = table.column_indices + ([] if file.label_column else [len(source_header)])
-    source_header.append(DEFAULT_LABEL_COLUMN)
-    column_indices = []
-    for source_index in source_indices:
-        # A name may be empty or repeated if the columns are given by number.
-        name = source_header[source_index]
-        matches = [index for index, other_name in enumerate(header) if other_name == name]
-        if len(matches) <= (occurrence := source_header[:source_index].count(name)):
-            raise InputError(f"{path} has no column {name!r}. Found: {format_names(export.header)}.")
-        column_indices.append(matches[occurrence])
-    *text_indices, label_index = column_indices
-    for number, cells in export:
-        location = f"{path}, row {number}"
-        if not is_empty(cells) and (
-            label := parse_label_cell(cells[label_index], file.read_options.unlabelled, location)
-        ):
-            text = join_text((cells[index] for index in text_indices), location)
-            yield NewLabel(format_cell(cells[export.column_indices[0]]).strip(), text, label, location)
+def _infer_missing_suffix(table: Table) -> Table:
+    """Return `table`, as that of a `.csv` or `.tsv` file if it is delimited and has no suffix, as a stream has none."""
+    if table.file.suffix or not isinstance(table.reader, DelimitedReader):
+        return table
+    return replace(table, file=replace(table.file, suffix=".tsv" if table.reader.separator == "\t" else ".csv"))
 
 
-def _check_labels(file: LabelledFile, new_labels: list[NewLabel]) -> dict[int, str]:
-    """Return the label for each row number, after checking that the row of `file` still has the same text."""
-    texts = dict(zip(map(str, file.row_numbers), file.texts, strict=True))
-    labels: dict[int, str] = {}
-    for row_number, text, label, location in new_labels:
-        if row_number not in texts or _get_comparable_text(texts[row_number]) != _get_comparable_text(text):
-            raise InputError(
-                f"{location}: row {row_number!r} of {file.path} does not have the text {text[:40]!r}. "
-                "Merge into the file that the rows were taken from. If a spreadsheet replaced characters, save the "
-                "labels as .xlsx or as CSV UTF-8."
-            )
-        if labels.setdefault(int(row_number), label) != label:
-            raise InputError(
-                f"{location}: row {row_number} has both {labels[int(row_number)]!r} and {label!r} as labels."
-            )
-    return labels
-
-
-def _match_classes(file: LabelledFile, labels: dict[int, str]) -> dict[int, str]:
-    """Return `labels`, each spelled as the class of `file` that it stands for, if any."""
-    classes = sorted(set(file.labels) - {""})
-    distinct_labels = [label for label, _ in Counter(labels.values()).most_common()]
-    matches = match_labels(distinct_labels, classes, file.read_options.similar_labels)
-    return {number: matches[label] for number, label in labels.items()}
-
-
-def _get_comparable_text(text: str) -> str:
-    """Return `text` without the apostrophes of escaped formulas, and the whitespace that a spreadsheet may change."""
-    return "".join(text.replace("'", "").split())
-
-
-def _cast_labels(labels: list[str], data_type: pa.DataType) -> pa.Array:
-    """Return `labels` as `data_type` if it represents each of them exactly, and otherwise as strings."""
-    strings = pa.array(labels, pa.string())
-    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        # A dictionary's index type may be too narrow for a new class.
-        array = strings.cast(data_type.value_type if pa.types.is_dictionary(data_type) else data_type)
-        if list(map(format_cell, array.to_pylist())) == labels:
-            return array
-    return strings
-
-
-def _write_rows(
-    file: LabelledFile, table: Table, labels: dict[int, str], output_path: Path, escape_formulas: bool
-) -> None:
-    fields = read_fields(table)
-    label_index = table.column_indices[-1] if file.label_column else len(fields)
+def _create_edit(file: LabelledFile, table: Table, labels: dict[int, str], old_labels: dict[int, str]) -> ColumnEdit:
     if not file.label_column:
-        fields.append(pa.field(DEFAULT_LABEL_COLUMN, pa.string()))
-    label_array = _cast_labels(list(labels.values()), fields[label_index].type)
-    fields[label_index] = fields[label_index].with_type(label_array.type)
-    label_cells = dict(zip(labels, label_array.to_pylist(), strict=True))
+        return ColumnEdit(table, len(table.header), DEFAULT_LABEL_COLUMN, labels, pa.string())
+    index = table.column_indices[-1]
+    if table.file.format in ("delimited", "fasttext"):
+        return ColumnEdit(table, index, table.header[index], labels, pa.string())
+    old_cells = {number: cells[index] for number, cells in table if not is_empty([cells[index]])}
+    is_parquet = table.file.format == "parquet"
+    data_type = read_fields(table)[index].type if is_parquet else infer_type(list(old_cells.values()))
+    return ColumnEdit(table, index, table.header[index], *convert_labels(labels, old_labels, old_cells, data_type))
+
+
+def _has_same_format(table: Table, output_suffix: str) -> bool:
+    if table.file.format == "workbook" and output_suffix == ".xlsx" != table.file.suffix:
+        raise InputError(
+            f"{table.file.path} cannot be copied to .xlsx with its other sheets and formulas. "
+            "Save it as .xlsx first, or give --out another suffix to convert only its table."
+        )
+    return table.file.format != "fasttext" and output_suffix == table.file.suffix.replace(".ndjson", ".jsonl")
+
+
+def _write_edited_file(edit: ColumnEdit, output_path: Path, read_options: ReadOptions, escape_formulas: bool) -> None:
+    file = edit.table.file
+    with write_atomically(output_path.resolve()) as temporary_path:
+        if file.format == "parquet":
+            edit_parquet(edit, temporary_path)
+        elif file.format == "workbook":
+            edit_workbook(edit, temporary_path)
+        elif file.format == "json":
+            edit_json(
+                edit, temporary_path, TextFile.from_path(file.path, file.detected_encoding or read_options.encoding)
+            )
+        else:
+            edit_delimited(edit, temporary_path, escape_formulas)
+
+
+def _write_converted_table(edit: ColumnEdit, output_path: Path, escape_formulas: bool) -> None:
+    table, fields = edit.table, read_fields(edit.table)
+    fields[edit.index : edit.index + 1] = [pa.field(edit.name, edit.data_type)]
+    would_escape = escape_formulas and output_path.suffix.lower() in DEFAULT_SEPARATORS
 
     def generate_rows() -> Iterator[list[Any]]:
         for number, cells in tqdm(table, desc="Writing", unit=" rows", delay=5):
-            cells = cells if file.label_column else [*cells, None]
-            cells[label_index] = label_cells.get(number, cells[label_index])
+            other_cells = cells[: edit.index] + cells[edit.index + 1 :]
+            if would_escape and (formula := next(filter(FORMULA_PATTERN.match, map(format_cell, other_cells)), "")):
+                raise InputError(
+                    f"{table.file.path}, row {number}: a spreadsheet would evaluate {formula[:40]!r} in {output_path}, "
+                    "and escaping would change it. Give --out another suffix, or pass --no-escape-formulas."
+                )
+            cells += [None] * edit.adds_column
+            cell = edit.cells.get(number, cells[edit.index])
+            cells[edit.index] = None if edit.data_type != pa.string() and is_empty([cell]) else cell
             yield cells
 
+    # The options that read the file by column number would read a header as a labelled row.
+    has_header = table.has_header or edit.adds_column
     batches = map(list, batched(generate_rows(), BATCH_SIZE))
-    dialect = select_dialect(table, output_path, set(labels.values()))
-    # The options that read `file` by column number would read a header as a labelled row.
-    has_header = table.has_header or not file.label_column
-    write_table(output_path, pa.schema(fields), batches, dialect, escape_formulas, has_header)
+    write_table(output_path, pa.schema(fields), batches, None, escape_formulas, has_header)

@@ -16,6 +16,8 @@ from tgbench.corpus.tables import Table
 from tgbench.corpus.writers import escape_formula_cells, write_table
 
 ROW_COLUMN = "row"
+ORIGINAL_LABEL_COLUMN = "original_label"
+"""A copy of each exported label, which shows `merge-labels` whether the label was edited."""
 
 
 def export_rows(
@@ -26,6 +28,8 @@ def export_rows(
     escape_formulas: bool,
 ) -> None:
     """Write each row's number, its cells, an empty label column if `file` has none, and `added_columns`.
+
+    Rows that have labels also get ORIGINAL_LABEL_COLUMN.
 
     Args:
         file: The file.
@@ -39,6 +43,8 @@ def export_rows(
     cells_by_number = {number: cells for number, cells in table if number in selected_numbers} if row_numbers else {}
     if not file.label_column:
         added_columns = {DEFAULT_LABEL_COLUMN: [""] * len(row_numbers), **added_columns}
+    if any(labels := file.labels.iloc[list(indices)].tolist()):
+        added_columns = {**added_columns, ORIGINAL_LABEL_COLUMN: labels}
     names = [*table.header, *(get_unused_name(name, table.header) for name in added_columns)]
     schema = pa.schema([(get_unused_name(ROW_COLUMN, table.header), pa.int64()), *((n, pa.string()) for n in names)])
     rows: list[list[Any]] = [
