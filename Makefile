@@ -3,7 +3,7 @@ BIN := .venv/bin
 BENCHMARKS := preparation graphs neighbours labelling models epochs textgcn bert bertgcn dyngraph \
 	embedding fast_prediction class_counts commands gpu gpu_workflow
 
-.PHONY: demo test test-slurm bench docs lint format
+.PHONY: demo test test-online test-slurm bench docs lint format
 
 demo: .venv/installed
 	$(BIN)/snakemake --cores 2 --configfile config/demo.yaml --quiet rules host
@@ -12,6 +12,9 @@ demo: .venv/installed
 
 test: lint
 	$(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile
+
+test-online: .venv/installed
+	$(BIN)/pytest tests/online
 
 test-slurm: demo
 	$(BIN)/pytest tests/slurm/test_cluster.py

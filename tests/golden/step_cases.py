@@ -269,7 +269,7 @@ def compute_step_outputs(name: str, step: Step, directory: Path) -> dict[str, An
     values, root = (LOWERED_VALUES, directory / "thresholds") if name.endswith("/thresholds") else ({}, directory)
     with (
         patch_attributes(values),
-        patch("huggingface_hub.list_repo_files", lambda *_, **__: list_files(directory / "hub")),
+        patch("tgbench.features.hub._list_repository_files", lambda *_: list_files(directory / "hub")),
         patch("huggingface_hub.snapshot_download", return_value=str(directory / "hub")),
     ):
         path = Workspace(root, directory / "mirror").ensure_output(step)

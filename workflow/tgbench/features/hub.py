@@ -1,6 +1,8 @@
 """Downloading an encoder from the Hugging Face Hub."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tgbench.errors import InputError
@@ -28,6 +30,32 @@ WEIGHT_PATTERNS = [
     ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"],
     ["pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*-of-*.bin"],
 ]
+# The hub's HTTP client passes its timeouts to poll(2), which overflows above 2**31 milliseconds.
+MAX_TIMEOUT_SECONDS = 24 * 60 * 60
+
+
+@contextmanager
+def access_hub(name: str) -> Iterator[None]:
+    """Cap the hub's timeouts, and report a failed request for the repository `name` as an `InputError`."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, MAX_TIMEOUT_SECONDS)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, MAX_TIMEOUT_SECONDS)
+    try:
+        yield
+    except Exception as error:  # huggingface_hub also raises the exceptions of its HTTP client.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{name!r} is not a local path, and could not be downloaded from huggingface.co: {cause}"
+        ) from error
+
+
+def fetch_commit(name: str, revision: str) -> str:
+    """Return the commit of `revision` on the hub or, without a network, in the local hub cache."""
+    from huggingface_hub import hf_hub_download
+
+    with access_hub(name):
+        return Path(hf_hub_download(name, "config.json", revision=revision or None)).parent.name
 
 
 def download_encoder(name: str, commit: str, output_directory: Path) -> None:
@@ -41,18 +69,13 @@ def download_encoder(name: str, commit: str, output_directory: Path) -> None:
     Raises:
         InputError: The model cannot be downloaded or loaded, or lacks weights.
     """
-    from huggingface_hub import list_repo_files, snapshot_download
+    from huggingface_hub import snapshot_download
 
     from tgbench.features.bert_files import read_bert_files
 
-    try:
-        file_names = select_files(list_repo_files(name, revision=commit))
+    with access_hub(name):
+        file_names = select_files(_list_repository_files(name, commit))
         snapshot = Path(snapshot_download(name, revision=commit, allow_patterns=file_names))
-    except Exception as error:  # huggingface_hub also raises the exceptions of its HTTP client.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"{name!r} is not a local path, and could not be downloaded from huggingface.co: {cause}"
-        ) from error
     output_directory.mkdir(parents=True, exist_ok=True)
     for file_name in file_names:
         (output_directory / file_name).parent.mkdir(exist_ok=True)
@@ -61,6 +84,21 @@ def download_encoder(name: str, commit: str, output_directory: Path) -> None:
         from tgbench.features.pretrained import load_pretrained
 
         load_pretrained(output_directory, name)
+
+
+def _list_repository_files(name: str, commit: str) -> list[str]:
+    """Return the file names of `name` at `commit`. With a complete hub cache, this sends no request."""
+    from huggingface_hub import get_cached_repo_tree, snapshot_download
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+
+    snapshot = Path(snapshot_download(name, revision=commit, allow_patterns="config.json"))
+    try:
+        return [file.path for file in get_cached_repo_tree(name, revision=commit)]
+    except CachedRepoTreeNotFoundError:
+        # transformers caches neither README.md nor the pooling files, without which the embeddings would differ.
+        if not (snapshot / "README.md").exists():
+            raise OSError(f"the hub cache holds only part of it. Run `hf download {name}` with a network.") from None
+        return [path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file()]
 
 
 def select_files(file_names: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from tgbench.errors import InputError, create_unknown_name_error
+from tgbench.features.hub import fetch_commit
 from tgbench.files import hash_json, load_resource_yaml
 from tgbench.steps.base import LocalInput, Step
 from tgbench.steps.pins import NO_PINS, PinStore
@@ -72,7 +73,7 @@ def resolve_encoder(value: str, pins: PinStore = NO_PINS, config_key: str = "enc
         name, _, revision = value.partition("@")
         commit = revision or load_resource_yaml("resources/encoders.yaml").get(name, "")
         if not COMMIT.fullmatch(commit):
-            pin = pins.load("encoders", value) or {"name": value, "commit": _fetch_commit(name, revision)}
+            pin = pins.load("encoders", value) or {"name": value, "commit": fetch_commit(name, revision)}
             pins.save("encoders", value, pin)
             commit = pin["commit"]
         return HubEncoder(value, name, commit)
@@ -125,17 +126,6 @@ def _resolve_available_vectors(value: str, pins: PinStore) -> Vectors:
         raise create_unknown_name_error("vectors", value, ["glove"])
     encoder = resolve_encoder(value, pins, "vectors")
     return Vectors(f"derived from {encoder.label}", encoder, "encoder")
-
-
-def _fetch_commit(name: str, revision: str) -> str:
-    """Return the commit of `revision` on the hub or, without a network, in the local hub cache."""
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, "config.json", revision=revision or None)).parent.name
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"{name!r} is no local path, and could not be found on huggingface.co: {cause}") from None
 
 
 def _find_spacy_model(value: str) -> LocalInput | None:
