@@ -159,6 +159,23 @@ def test_logits_for_nodes_in_place_of_graphs_are_refused():
         model.fit(toy.create_task(model.settings))
 
 
+@pytest.mark.parametrize(("batch_size", "merged_count"), [(2, 1), (5, 0), (32, 1), (33, 0)])
+def test_a_network_with_batch_statistics_gets_no_training_batch_of_one_graph(batch_size, merged_count):
+    class Network(torch.nn.Sequential):
+        def forward(self, batch):
+            batch_sizes.extend([batch.num_graphs] * self.training)
+            return super().forward(batch.x[batch.ptr[:-1]])
+
+    class Classifier(tgbench.GraphModel):
+        def build(self, feature_dim, class_count):
+            return Network(torch.nn.BatchNorm1d(feature_dim), torch.nn.Linear(feature_dim, class_count))
+
+    model, batch_sizes = Classifier(GraphSettings(epochs=1, batch_size=batch_size)), []
+    task = toy.create_task(model.settings)
+    model.fit(replace(task, train=task.train.take(np.arange(33)), labels=task.labels[:33]))
+    assert (sum(batch_sizes), batch_sizes.count(batch_size + 1)) == (33, merged_count)
+
+
 def test_snakemake_builds_the_graphs_and_trains_a_model_of_two_files(project, tiny_encoder):
     example = get_resource_path("docs/examples/corpus_appnp.py")
     shutil.copyfile(example, project.directory / "parts.py")

@@ -33,6 +33,11 @@ def test_a_nan_loss_fails_the_run():
         train_single_weight([1, 2, 3], compute_loss=lambda weight: (0.25 - weight.sum()).sqrt())
 
 
+def test_a_nan_loss_before_the_first_step_is_not_attributed_to_the_learning_rate():
+    with pytest.raises(TrainingError, match="before the first optimiser step"):
+        train_single_weight([1, 2, 3], compute_loss=lambda weight: (weight.sum() - 1).sqrt())
+
+
 def test_early_stopping_monitors_accuracy_or_loss():
     history = [Epoch(0, loss, accuracy, 0) for loss, accuracy in [(0.5, 0.8), (0.4, 0.8), (0.3, 0.7)]]
     assert (EarlyStopping(5).find_best_epoch(history), EarlyStopping(5, "loss").find_best_epoch(history)) == (1, 2)

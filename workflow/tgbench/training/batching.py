@@ -88,12 +88,16 @@ def has_long_texts(examples: Examples) -> bool:
     return bool((examples.lengths > examples.max_unsplit_length).any())
 
 
-def build_training_batch(examples: Examples, rows: np.ndarray) -> Any:
-    """Return the batch of `rows`, or a `SplitBatch` if long texts make it too large. `apply_to_batch` takes both."""
+def build_training_batch(examples: Examples, rows: np.ndarray, allow_single_rows: bool = True) -> Any:
+    """Return the batch of `rows`, or a `SplitBatch` if long texts make it too large. `apply_to_batch` takes both.
+
+    Without `allow_single_rows`, no part of a `SplitBatch` has only one row.
+    """
     lengths = examples.lengths[rows]
     if lengths.max() <= examples.max_unsplit_length:
         return examples.build_batch(rows)
     parts = _group_by_length(lengths, MAX_TOKENS_PER_PART)
+    parts = parts if allow_single_rows else merge_single_rows(parts)
     if len(parts) == 1:
         return examples.build_batch(rows)
     order = to_device(np.argsort(np.concatenate(parts)), examples.device)
@@ -134,6 +138,18 @@ def draw_training_batches(
             pool[:] = pool[np.argsort(lengths[pool], kind="stable")]
     batch_starts = rng.permutation(np.arange(0, len(order), batch_size))
     return [order[start : start + batch_size] for start in batch_starts]
+
+
+def merge_single_rows(batches: list[np.ndarray]) -> list[np.ndarray]:
+    """Return `batches` with each one of a single row joined to a neighbour, since batch statistics need two rows."""
+    merged: list[np.ndarray] = []
+    for index, rows in enumerate(batches):
+        is_last_single_row = len(rows) == 1 and index == len(batches) - 1
+        if merged and (len(merged[-1]) == 1 or is_last_single_row):
+            merged[-1] = np.concatenate([merged[-1], rows])
+        else:
+            merged.append(rows)
+    return merged
 
 
 def split_prediction_batches(lengths: np.ndarray, device: torch.device) -> list[np.ndarray]:

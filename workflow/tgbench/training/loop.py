@@ -59,12 +59,26 @@ def run_training_loop[Batch](
     Raises:
         TrainingError: The training or validation loss is not finite.
     """
+    first_loss = None
+
+    def compute_step_loss(batch: Batch) -> Tensor:
+        nonlocal first_loss
+        loss = compute_loss(batch)
+        if first_loss is None:
+            first_loss = loss.detach()
+        return loss
+
     step_class = CudaGraphStep if use_cuda_graph and next(network.parameters()).is_cuda else EagerStep
-    step = step_class(optimiser, compute_loss, precision)
+    step = step_class(optimiser, compute_step_loss, precision)
     history, best_weights = checkpoint.restore_state(network, optimiser) if checkpoint else ([], {})
     while len(history) < max_epochs and not (history and stopping.should_stop(history)):
         start = clock()
         mean_loss = train_epoch(network, step, draw_batches())
+        if not history and first_loss is not None and not first_loss.isfinite():
+            raise TrainingError(
+                "The loss is NaN or infinite before the first optimiser step. Check the network and its inputs, "
+                "for example for negative edge weights or a division by zero."
+            )
         network.eval()
         with torch.no_grad():
             logits, labels = validate()

@@ -22,6 +22,7 @@ from tgbench.training.batching import (
     build_training_batch,
     draw_training_batches,
     has_long_texts,
+    merge_single_rows,
     to_device,
 )
 from tgbench.training.checkpoint import Checkpoint
@@ -48,14 +49,19 @@ class MinibatchModel[B: BatchSettings](NetworkModel[B]):
         examples, validation_examples = self.encode(task.train), self.encode(task.validation)
         validation_labels = torch.tensor(task.validation_labels, device=self.device)
         rng = np.random.default_rng(task.seed)
+        # A user's network may compute batch statistics, as BatchNorm does. No built-in network does.
+        allow_single_rows = settings.batch_size == 1 or type(self).__module__.startswith("tgbench.models.")
+        merged_count = not allow_single_rows and len(task.labels) % settings.batch_size == 1
+        batch_count = max(1, math.ceil(len(task.labels) / settings.batch_size) - merged_count)
 
         def generate_batches() -> Iterator[tuple[Any, Tensor]]:
-            for rows in draw_training_batches(examples.lengths, settings.batch_size, rng, settings.batch_by_length):
-                yield build_training_batch(examples, rows), to_device(task.labels[rows], self.device)
+            batches = draw_training_batches(examples.lengths, settings.batch_size, rng, settings.batch_by_length)
+            for rows in batches if allow_single_rows else merge_single_rows(batches):
+                yield build_training_batch(examples, rows, allow_single_rows), to_device(task.labels[rows], self.device)
 
         self.history = run_training_loop(
             self.network,
-            self.create_optimiser(settings.epochs * math.ceil(len(task.labels) / settings.batch_size)),
+            self.create_optimiser(settings.epochs * batch_count),
             generate_batches,
             lambda batch: self.compute_loss(apply_to_batch(self.network, batch[0]), batch[1]),
             lambda: (self.compute_logits(validation_examples), validation_labels),

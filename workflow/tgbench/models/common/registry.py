@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -34,9 +35,11 @@ class UserModel:
         sys.modules[module.__name__] = module
         if self.imported_sources:
             LocalImporter(self.path.parent, self.imported_sources).install_import_hook(module)
+        # PyTorch Geometric causes this warning on import.
+        warnings.filterwarnings("ignore", ".*torch.jit.script", FutureWarning)
         try:
             exec(compile(self.source, self.path, "exec"), vars(module))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"Cannot import the model file {self.path}. {format_error(error)}") from error
         if not isinstance(getattr(module, "CARD", None), Card) or not hasattr(module, "Classifier"):
             raise InputError(f"{self.path} is not a model: it must define `Settings`, `CARD` and `Classifier`.")
