@@ -137,7 +137,7 @@ def test_a_deleted_run_or_table_is_rebuilt_identically(project):
     files = project.list_files()
     output = project.run_snakemake("--dry-run", "--printshellcmds")
     assert project.list_files() == files
-    (command,) = re.findall(r"\S+ -P -m tgbench.job .* --build .*", output)
+    (command,) = re.findall(r"\S+ -P -m tgbench.job train .*", output)
     assert "results/logs/train/toy/tfidf-svm/seeds0-" in command
     shutil.rmtree(project.directory / "results/logs")
     subprocess.run(command, shell=True, cwd=project.directory, env=project.environment, check=True)
@@ -186,7 +186,7 @@ def test_the_command_line(finished_project):
         "studies={supervised: {title: Other}}",
     )
     finished_project.run_snakemake("--report=snakemake.html")
-    assert "window_graphs" in (finished_project.directory / "snakemake.html").read_text()
+    assert "tgbench.job tokenise" in (finished_project.directory / "snakemake.html").read_text()
     assert "naive-bayes" in finished_project.run_tgbench("list", "--configfile", "tiny.yaml")
     assert "Nothing was changed" in finished_project.run_tgbench("init", ".", succeeds=False)
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from tgbench.files import get_cache_directory
-from tgbench.job import build_output
 from tgbench.locks import is_locked
+from tgbench.pipeline.execution import build_step
 from tgbench.pipeline.planner import Planner
 from tgbench.steps.base import Workspace
 from tgbench.studies.config import load_config
@@ -115,9 +115,9 @@ def test_a_job_uses_what_it_requested_of_a_gpu(gpu, device, cores, model, expect
     config = create_planner(models=model).config.model_copy(update={"device": device, "jobs_per_gpu": 4})
     planner, builds = Planner(JobSizer(config, cores, gpu_slots=8 if cores else 0)), []
     planner.select_targets([])
-    planner.manifest.save()
+    monkeypatch.setattr(Workspace, "ensure_output", lambda *_: None)
     monkeypatch.setattr(
         Workspace, "build", lambda workspace, _: builds.append((workspace.device, gpu.fraction, list_locked_slots()))
     )
-    build_output(planner.manifest.path.absolute(), planner.jobs[0].step.path.as_posix())
+    build_step(planner.manifest, planner.jobs[0].step)
     assert builds == [expected]

@@ -1,5 +1,6 @@
 import errno
 import fcntl
+import re
 import shutil
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import pytest
 from tests.http_server import run_server
 from tgbench.errors import InputError
 from tgbench.files import get_resource_path
+from tgbench.job import STEP_COMMANDS
 from tgbench.pipeline.manifest import Manifest
 from tgbench.pipeline.progress import Progress
 from tgbench.steps import provenance
 from tgbench.steps.base import Workspace
 from tgbench.steps.store import load_run_metadata, save_run_metadata, write_checksums
+from tgbench.steps.training import TrainingJob
 
 
 def reload_manifest(planner):
@@ -57,6 +60,38 @@ def test_the_manifest_holds_the_whole_plan_and_orders_jobs_by_seed(create_planne
     }
     assert 0 > priorities[7] > priorities[3]
     assert {run.split.seed for job in planner.list_preview_inputs() for run in job.runs} == {7}
+
+
+def test_the_rules_name_every_kind_of_input_and_have_a_command(create_planner):
+    manifest = create_planner("graphs", "all", run=["supervised", "few_label"], datasets="mr", models="all").manifest
+    source = "".join(path.read_text() for path in get_resource_path("workflow/rules").glob("*.smk"))
+    rules = {text.partition(":")[0]: text for text in source.split("\nrule ")}
+    for output, entry in manifest.content["jobs"].items():
+        rule = manifest.load_job_step(output).rule
+        assert entry["inputs"].keys() <= set(re.findall(r'"(\w+)"', rules[rule].partition("output:")[0]))
+        assert STEP_COMMANDS[re.findall(r"tgbench.job (\S+)", rules[rule])[0]] == rule
+
+
+def test_short_runs_of_built_in_models_share_a_job_up_to_job_seconds(create_planner):
+    def list_models_by_job(**overrides):
+        planner = create_planner(models=["tfidf-svm", "fasttext", example, "widemlp"], **overrides)
+        assert all(job.step.path.parent.name == "+".join(run.model for run in job.step.runs) for job in planner.jobs)
+        return sorted(sorted(run.model for run in job.step.runs) for job in planner.jobs)
+
+    example = str(get_resource_path("docs/examples/naive_bayes.py"))
+    assert list_models_by_job(job_seconds=3) == [["fasttext", "tfidf-svm", "widemlp"], ["naive-bayes"]]
+    assert list_models_by_job(job_seconds=2) == [["fasttext", "tfidf-svm"], ["naive-bayes"], ["widemlp"]]
+
+
+def test_a_shared_job_requests_the_largest_memory_and_holds_no_timed_or_multithreaded_run(create_planner):
+    options = {"run": ["supervised", "with_bert", "few_label", "epoch_time"], "datasets": "mr", "models": "all"}
+    planner = create_planner(job_seconds=10**6, **options)
+    shared_steps = [job.step for job in planner.jobs if len({run.model for run in job.step.runs}) > 1]
+    assert shared_steps
+    for step in shared_steps:
+        run_resources = [planner.sizer.get_resources(TrainingJob("mr", (run,))) for run in step.runs]
+        assert planner.sizer.get_resources(step).megabytes == max(item.megabytes for item in run_resources)
+        assert {item.threads for item in run_resources} == {1}
 
 
 def test_a_job_runs_the_model_source_that_was_planned(create_planner, monkeypatch):

@@ -77,8 +77,8 @@ def test_a_later_job_waits_for_the_choice_and_a_damaged_trial_invalidates_both(p
     planner = plan_tuning()
     *trial_jobs, later_job = (job.step.path.as_posix() for job in planner.jobs)
     (choice,) = planner.choices
-    assert set(trial_jobs) < set(planner.manifest.get_job(choice.path.as_posix()).inputs)
-    assert choice.path.as_posix() in planner.manifest.get_job(later_job).inputs
+    assert planner.manifest.get_job(choice.path.as_posix()).inputs["train"] == trial_jobs
+    assert planner.manifest.get_job(later_job).inputs["choose_setting"] == [choice.path.as_posix()]
 
     run_jobs(planner)
     (choice.runs[0].path / "run.json").write_text("{}")

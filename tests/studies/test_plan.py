@@ -282,7 +282,7 @@ def test_encoder_auto_follows_the_language_of_a_users_dataset(texts, expected, t
 
 def get_last_jobs(sizer, **overrides):
     planned = create_test_plan(device=sizer.config.device, **overrides)
-    return {job.step.runs[0].model: job.step for job in group_runs(planned, sizer)}
+    return {run.model: job.step for job in group_runs(planned, sizer) for run in job.step.runs}
 
 
 def test_a_timed_job_reserves_every_core():

@@ -111,13 +111,13 @@ def test_every_model_trains_on_a_node_without_snakemake_faiss_nltk_or_spacy(crea
     script = """
 import sys
 sys.modules.update(dict.fromkeys(["snakemake", "faiss", "nltk", "spacy"]))
-from tgbench.job import run_job
+from tgbench.job import parse_arguments, run_job
 for output in sys.argv[1:]:
-    assert run_job(["manifest.json", "--build", output]) == 0"""
+    run_job(parse_arguments(["train", output, "--manifest", "manifest.json"]))"""
     outputs = [path for path in manifest.content["jobs"] if path.endswith(".done")]
-    assert len(outputs) == 26
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     subprocess.run([sys.executable, "-c", script, *outputs], cwd=tmp_path, env=environment, check=True)
+    assert {path.name for path in tmp_path.glob("results/runs/toy/*")} == set(registry.BUILT_IN_MODELS)
 
 
 def test_the_drawn_context_graph_has_every_class_of_a_sorted_corpus(create_toy_plan, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ CORPUS_OUTPUT = "results/cache/corpus/{dataset}-{key}.parquet"
 rule corpus:
     """A source as one table: id, text, label, shipped part."""
     input:
-        get_inputs(CORPUS_OUTPUT),
+        files=get_inputs(CORPUS_OUTPUT, "download"),
     output:
         CORPUS_OUTPUT,
     log:
@@ -15,27 +15,7 @@ rule corpus:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
-
-
-SPLIT_OUTPUT = "results/cache/split/{dataset}-seed{seed}-{key}.parquet"
-
-
-rule split:
-    """Each row's role at one seed."""
-    input:
-        get_inputs(SPLIT_OUTPUT),
-    output:
-        SPLIT_OUTPUT,
-    log:
-        "results/logs/split/{dataset}-seed{seed}-{key}.log",
-    conda:
-        ENVIRONMENT
-    params:
-        python=PYTHON,
-        manifest=get_manifest_path,
-    shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job read-corpus {output:q} --manifest {params.manifest:q} --log {log:q}"
 
 
 CLEAN_OUTPUT = "results/cache/clean/{dataset}-{key}.parquet"
@@ -44,7 +24,7 @@ CLEAN_OUTPUT = "results/cache/clean/{dataset}-{key}.parquet"
 rule clean:
     """Each text's tokens, before any is removed."""
     input:
-        get_inputs(CLEAN_OUTPUT),
+        corpus=get_inputs(CLEAN_OUTPUT, "corpus"),
     output:
         CLEAN_OUTPUT,
     log:
@@ -55,24 +35,4 @@ rule clean:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
-
-
-AUGMENT_OUTPUT = "results/cache/augment/{dataset}-seed{seed}-{key}.parquet"
-
-
-rule augment:
-    """Augmented copies of a split's training texts."""
-    input:
-        get_inputs(AUGMENT_OUTPUT),
-    output:
-        AUGMENT_OUTPUT,
-    log:
-        "results/logs/augment/{dataset}-seed{seed}-{key}.log",
-    conda:
-        ENVIRONMENT
-    params:
-        python=PYTHON,
-        manifest=get_manifest_path,
-    shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job tokenise {output:q} --manifest {params.manifest:q} --log {log:q}"

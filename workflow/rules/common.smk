@@ -4,14 +4,12 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
 from functools import cache, wraps
 from tempfile import mkdtemp
 
 from tgbench.errors import InputError
-from tgbench.pipeline.fork_server import run_fork_server
 from tgbench.pipeline.graph_table import list_graph_table_outputs
-from tgbench.pipeline.manifest import Manifest
+from tgbench.pipeline.manifest import Manifest, replace_inline_steps
 from tgbench.pipeline.monitor import Monitor
 from tgbench.pipeline.planner import Planner, create_unknown_target_error, get_target_names
 from tgbench.pipeline.progress import Progress
@@ -26,7 +24,6 @@ IS_DRY_RUN = workflow.output_settings.dryrun
 # On a cluster --jobs counts the queue, and each job has a node's cores.
 IS_LOCAL = not (workflow.resource_settings.nodes or workflow.remote_exec)
 MANIFEST_VARIABLE = "TGBENCH_MANIFEST"
-SERVICES = ExitStack()
 
 
 def exit_on_input_error(function):
@@ -118,10 +115,14 @@ def flag_inputs(paths, is_forced):
     return list(dict.fromkeys([*paths, *existing_paths]))
 
 
-def get_inputs(pattern):
-    return lambda wildcards: flag_inputs(
-        get_job(pattern, wildcards).inputs, pattern.format(**wildcards) in workflow.dag.forcefiles
-    )
+def get_inputs(pattern, *rule_names):
+    """Return the input function for those inputs of the job of `pattern` that the rules `rule_names` build."""
+
+    def get_rule_outputs(wildcards):
+        paths = [path for name in rule_names for path in get_job(pattern, wildcards).inputs.get(name, [])]
+        return flag_inputs(paths, pattern.format(**wildcards) in workflow.dag.forcefiles)
+
+    return get_rule_outputs
 
 
 def get_threads(pattern):
@@ -155,7 +156,7 @@ def get_report_inputs(wildcards):
 def get_graph_table_inputs(wildcards):
     """Return the graph table's inputs, and force the table, whose path does not depend on them."""
     workflow.dag.forcefiles.update(GRAPH_TABLE_OUTPUTS)
-    return ancient(get_paths(step for planned in get_planner().graphs for step in planned.steps))
+    return ancient(get_paths(replace_inline_steps(step for graph in get_planner().graphs for step in graph.steps)))
 
 
 @exit_on_input_error
@@ -184,15 +185,11 @@ def start_workflow():
     disable_default_rate_limit()
     if migrated_count := get_planner().migrate_runs():
         logger.info(f"Migrated {migrated_count} runs of format version 1.")
-    # Forking after these imports is unsafe on macOS.
-    if IS_LOCAL and not USES_CONDA and sys.platform == "linux":
-        SERVICES.enter_context(run_fork_server([PYTHON, "-P", "-m", "tgbench.job", get_manifest_path(None), "--serve"]))
     get_monitor().start()
-    SERVICES.callback(get_monitor().stop)
 
 
 def finish_workflow():
-    SERVICES.close()
+    get_monitor().stop()
     if get_planner().graphs:
         logger.info(f"The statistics of the graphs are in {REPORT_DIRECTORY}/tables/graphs.md.")
     if get_planner().is_report_current():
@@ -201,8 +198,9 @@ def finish_workflow():
 
 def report_failed_workflow():
     # In a process of its own, as the package may have been upgraded during a long workflow.
-    report_job = subprocess.run([sys.executable, "-P", "-m", "tgbench.job", get_manifest_path(None), "--report"])
-    SERVICES.close()
+    command = [sys.executable, "-P", "-m", "tgbench.job", "write-report", "--manifest", get_manifest_path(None)]
+    report_job = subprocess.run(command)
+    get_monitor().stop()
     if not report_job.returncode:
         logger.info(f"What has finished, and what failed: {REPORT_DIRECTORY}/report.html")
     get_monitor().report_failures()
@@ -228,10 +226,7 @@ localrules:
     encoder,
     parser,
     corpus,
-    split,
     clean,
-    augment,
-    window_graphs,
     graphs,
     corpus_vectors,
     choose_setting,
@@ -243,5 +238,5 @@ localrules:
 wildcard_constraints:
     name="[^/]+",
     dataset="[^/]+",
-    model="[^/]+",
+    models="[^/]+",
     key="[0-9a-f]{16}",

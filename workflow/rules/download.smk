@@ -13,7 +13,7 @@ rule download:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} 2>&1 | tee {log:q} >&2"
+        "{params.python:q} -P -m tgbench.job download {output:q} --manifest {params.manifest:q} 2>&1 | tee {log:q} >&2"
 
 
 ENCODER_OUTPUT = "results/cache/encoder/{name}-{key}"
@@ -31,7 +31,7 @@ rule encoder:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job download-encoder {output:q} --manifest {params.manifest:q} --log {log:q}"
 
 
 PARSER_OUTPUT = "results/cache/parser/{name}-{key}"
@@ -40,7 +40,7 @@ PARSER_OUTPUT = "results/cache/parser/{name}-{key}"
 rule parser:
     """spaCy's model, extracted from its wheel."""
     input:
-        get_inputs(PARSER_OUTPUT),
+        wheel=get_inputs(PARSER_OUTPUT, "download"),
     output:
         directory(PARSER_OUTPUT),
     log:
@@ -51,7 +51,7 @@ rule parser:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job extract-parser {output:q} --manifest {params.manifest:q} --log {log:q}"
 
 
 VECTORS_OUTPUT = "results/cache/vectors/{name}-{key}"
@@ -60,7 +60,7 @@ VECTORS_OUTPUT = "results/cache/vectors/{name}-{key}"
 rule vectors:
     """Word vectors from any source, as one matrix."""
     input:
-        get_inputs(VECTORS_OUTPUT),
+        source=get_inputs(VECTORS_OUTPUT, "download", "encoder"),
     output:
         directory(VECTORS_OUTPUT),
     log:
@@ -73,7 +73,7 @@ rule vectors:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job convert-vectors {output:q} --manifest {params.manifest:q} --log {log:q}"
 
 
 CORPUS_VECTORS_OUTPUT = "results/cache/corpus_vectors/{dataset}-{key}"
@@ -82,7 +82,8 @@ CORPUS_VECTORS_OUTPUT = "results/cache/corpus_vectors/{dataset}-{key}"
 rule corpus_vectors:
     """The word vectors of one corpus's tokens, which is all that the built-in models read."""
     input:
-        get_inputs(CORPUS_VECTORS_OUTPUT),
+        vectors=get_inputs(CORPUS_VECTORS_OUTPUT, "vectors"),
+        tokens=get_inputs(CORPUS_VECTORS_OUTPUT, "clean"),
     output:
         directory(CORPUS_VECTORS_OUTPUT),
     log:
@@ -93,4 +94,4 @@ rule corpus_vectors:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job select-vectors {output:q} --manifest {params.manifest:q} --log {log:q}"

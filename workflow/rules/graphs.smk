@@ -1,30 +1,11 @@
-WINDOW_GRAPHS_OUTPUT = "results/cache/window_graphs/{dataset}-{key}.parquet"
-
-
-rule window_graphs:
-    """Each text's word nodes, and the positions that give their edges."""
-    input:
-        get_inputs(WINDOW_GRAPHS_OUTPUT),
-    output:
-        WINDOW_GRAPHS_OUTPUT,
-    log:
-        "results/logs/window_graphs/{dataset}-{key}.log",
-    conda:
-        ENVIRONMENT
-    params:
-        python=PYTHON,
-        manifest=get_manifest_path,
-    shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
-
-
 DEPENDENCIES_OUTPUT = "results/cache/dependencies/{dataset}-{key}.parquet"
 
 
 rule dependencies:
     """Each text's syntactic edges."""
     input:
-        get_inputs(DEPENDENCIES_OUTPUT),
+        corpus=get_inputs(DEPENDENCIES_OUTPUT, "corpus"),
+        parser=get_inputs(DEPENDENCIES_OUTPUT, "parser"),
     output:
         DEPENDENCIES_OUTPUT,
     log:
@@ -37,7 +18,7 @@ rule dependencies:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job parse {output:q} --manifest {params.manifest:q} --log {log:q}"
 
 
 EMBEDDINGS_OUTPUT = "results/cache/embeddings/{dataset}-{key}.safetensors"
@@ -46,7 +27,8 @@ EMBEDDINGS_OUTPUT = "results/cache/embeddings/{dataset}-{key}.safetensors"
 rule embeddings:
     """Each text's sentence embedding, from which the neighbour graphs are built."""
     input:
-        get_inputs(EMBEDDINGS_OUTPUT),
+        corpus=get_inputs(EMBEDDINGS_OUTPUT, "corpus"),
+        encoder=get_inputs(EMBEDDINGS_OUTPUT, "encoder"),
     output:
         EMBEDDINGS_OUTPUT,
     log:
@@ -60,7 +42,7 @@ rule embeddings:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --threads {threads} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job embed {output:q} --manifest {params.manifest:q} --threads {threads} --log {log:q}"
 
 
 TEXT_GRAPH_OUTPUT = "results/cache/text_graph/{name}-{key}.npz"
@@ -69,7 +51,11 @@ TEXT_GRAPH_OUTPUT = "results/cache/text_graph/{name}-{key}.npz"
 rule text_graph:
     """The nodes and edges of one kind of graph, from which its PyTorch Geometric objects are made."""
     input:
-        get_inputs(TEXT_GRAPH_OUTPUT),
+        corpus=get_inputs(TEXT_GRAPH_OUTPUT, "corpus"),
+        tokens=get_inputs(TEXT_GRAPH_OUTPUT, "clean"),
+        stop_words=get_inputs(TEXT_GRAPH_OUTPUT, "download"),
+        dependencies=get_inputs(TEXT_GRAPH_OUTPUT, "dependencies"),
+        embeddings=get_inputs(TEXT_GRAPH_OUTPUT, "embeddings"),
     output:
         TEXT_GRAPH_OUTPUT,
     log:
@@ -82,13 +68,13 @@ rule text_graph:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --build {output:q} --log {log:q}"
+        "{params.python:q} -P -m tgbench.job build-graph {output:q} --manifest {params.manifest:q} --log {log:q}"
 
 
 rule graphs:
     """Every kind of graph for each of the config's datasets, and a table of their statistics."""
     input:
-        get_graph_table_inputs,
+        graphs=get_graph_table_inputs,
     output:
         GRAPH_TABLE_OUTPUTS,
     log:
@@ -99,4 +85,4 @@ rule graphs:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --graph-table --log {log:q}"
+        "{params.python:q} -P -m tgbench.job write-graph-table --manifest {params.manifest:q} --log {log:q}"

@@ -1,7 +1,7 @@
 rule report:
     """Scores, tables, figures and the page, from every finished run, once the targets' runs are finished."""
     input:
-        get_report_inputs,
+        results=get_report_inputs,
     output:
         REPORT_OUTPUTS,
     log:
@@ -12,13 +12,13 @@ rule report:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --report --log {log:q}"
+        "{params.python:q} -P -m tgbench.job write-report --manifest {params.manifest:q} --log {log:q}"
 
 
 rule preview_report:
     """The same, early in a long workflow: as soon as every cell has its first seed."""
     input:
-        lambda _: get_paths(get_planner().list_preview_inputs()),
+        first_seeds=lambda _: get_paths(get_planner().list_preview_inputs()),
     output:
         temp(touch(PREVIEW)),
     log:
@@ -29,13 +29,13 @@ rule preview_report:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --report --log {log:q}"
+        "{params.python:q} -P -m tgbench.job write-report --manifest {params.manifest:q} --log {log:q}"
 
 
 rule unselected_study:
     """A table or figure of a study that `run` does not list. From then on it is an output of `report`."""
     input:
-        get_report_inputs,
+        results=get_report_inputs,
     output:
         f"{REPORT_DIRECTORY}/{{directory}}/{{study}}.{{suffix}}",
     log:
@@ -49,7 +49,7 @@ rule unselected_study:
         python=PYTHON,
         manifest=get_manifest_path,
     shell:
-        "{params.python:q} -P -m tgbench.job {params.manifest:q} --report --log {log:q}"
+        "{params.python:q} -P -m tgbench.job write-report --manifest {params.manifest:q} --log {log:q}"
 
 
 rule unknown_target:

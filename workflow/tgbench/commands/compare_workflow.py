@@ -4,9 +4,6 @@ import logging
 import re
 import subprocess
 import sys
-from collections.abc import Callable
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +24,12 @@ from tgbench.corpus.exact_duplicates import group_exact_duplicates
 from tgbench.errors import InputError, TrainingError
 from tgbench.files import get_resource_path, load_resource_yaml, write_text
 from tgbench.models.common import registry
-from tgbench.pipeline.planner import Planner
-from tgbench.pipeline.process_pool import build_in_process_pool, fits_process_pool
 from tgbench.schema import merge_configs
 from tgbench.steps.base import Workspace
 from tgbench.steps.pins import PIN_DIRECTORY, PinStore
 from tgbench.studies.config import ALL, Config
 from tgbench.studies.costs import BYTES_PER_WORD
-from tgbench.studies.job_resources import JobSizer, count_usable_cores
+from tgbench.studies.job_resources import count_usable_cores
 from tgbench.studies.plan import create_plan
 from tgbench.studies.step_factory import StepFactory
 
@@ -76,7 +71,7 @@ def cross_validate_models(
     log.info(
         f"Comparing on {len(plan.config.seeds)} folds. Encoder, for the models that use one: {overrides['encoder']}."
     )
-    has_succeeded = _build_runs(config, output_directory, core_count or count_usable_cores())
+    has_succeeded = _run_snakemake(output_directory, core_count or count_usable_cores())
 
     results = Results(plan, Workspace(output_directory))
     for model, failure in {cell.run.model: failure for cell, failure in results.failures}.items():
@@ -139,31 +134,18 @@ def _resolve_local_path(name: str) -> str:
     return str(path.resolve()) if path.exists() else name
 
 
-def _build_runs(config: Config, output_directory: Path, core_count: int) -> bool:
-    """Build the runs and the report of `config` in `output_directory`, and return whether every job succeeded."""
-    with chdir(output_directory), Path(LOG_FILE).open("w", encoding="utf-8", buffering=1) as log_file:
-
-        def log_line(line: str) -> None:
-            print(line, file=log_file)
-            if line.startswith(PROGRESS_PREFIX):
-                print(f"{line:80}", end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr)
-
-        planner = Planner(JobSizer.from_local_machine(config, core_count))
-        planner.select_targets([])
-        if fits_process_pool(planner):
-            # If a worker is killed, Snakemake resumes with a process for each job, so that only one model fails.
-            with suppress(BrokenProcessPool):
-                return build_in_process_pool(planner, log_line)
-        return _run_snakemake(core_count, log_line)
-
-
-def _run_snakemake(core_count: int, log_line: Callable[[str], None]) -> bool:
-    """Run Snakemake in the current directory, pass its output to `log_line`, and return whether it succeeded."""
+def _run_snakemake(output_directory: Path, core_count: int) -> bool:
+    """Run Snakemake in `output_directory`, with its output in LOG_FILE, and return whether every job succeeded."""
     # Each step has its own lock, so with --nolock a killed comparison needs no unlocking.
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(get_resource_path("Snakefile")), "--nolock"]
     command += ["--cores", str(core_count), "--configfile", CONFIG_FILE]
     pipe_options: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, encoding="utf-8", errors="replace", **pipe_options) as process:
+    with (
+        (output_directory / LOG_FILE).open("w", encoding="utf-8", buffering=1) as log_file,
+        subprocess.Popen(command, cwd=output_directory, encoding="utf-8", errors="replace", **pipe_options) as process,
+    ):
         for line in process.stdout or []:
-            log_line(line.rstrip())
+            log_file.write(line)
+            if line.startswith(PROGRESS_PREFIX):
+                print(f"{line.rstrip():80}", end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr)
     return process.returncode == 0

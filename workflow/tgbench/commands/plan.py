@@ -20,7 +20,8 @@ def print_plan(planner: Planner) -> None:
         "Model": defaultdict(set),
     }
     for job in planner.jobs:
-        groups["Model"][job.step.runs[0].model].update(job.step.runs)
+        for run in job.step.runs:
+            groups["Model"][run.model].add(run)
         for study in job.studies:
             groups["Study"][study].update(job.step.runs)
     for heading, runs_by_name in groups.items():

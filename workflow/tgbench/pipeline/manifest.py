@@ -1,6 +1,7 @@
 """The manifest: a plan and its jobs as one JSON file. Rules and jobs read it, and never plan."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,39 +10,35 @@ from typing import Any, Self
 from tgbench.errors import InputError
 from tgbench.files import hash_json, write_text
 from tgbench.models.common import registry
-from tgbench.models.common.declaration import GraphSettings
 from tgbench.steps.base import Step, Workspace, get_mirror_directory, iterate_with_inputs
-from tgbench.steps.corpus import Dependencies, Embeddings, Split
-from tgbench.steps.graphs import Graph
-from tgbench.steps.resources import Download, Vectors
+from tgbench.steps.corpus import AugmentedTexts, Split, WindowGraphs
 from tgbench.steps.runs import Run
 from tgbench.steps.serialisation import StepTable
 from tgbench.steps.training import TrainingJob
-from tgbench.steps.tuning import Choice
+from tgbench.steps.tuning import TunedTrainingJob
 from tgbench.studies.cell import Cell
 from tgbench.studies.config import Config
 from tgbench.studies.graph_plan import PlannedGraph
-from tgbench.studies.job_resources import JobResources, JobSizer, is_timed, uses_device
+from tgbench.studies.job_resources import JobResources, JobSizer, is_timed
 from tgbench.studies.jobs import PlannedJob
 from tgbench.studies.plan import CorpusSummary, Plan
 from tgbench.studies.study import Study
 from tgbench.studies.tuning import Tuning
 
 MANIFEST_DIRECTORY = Path("results/cache/manifests")
-ENCODER_MODULES = ["tgbench.features.embeddings", "transformers.models.bert.modeling_bert"]
+# These have no rule. There is one for each seed, and it is cheap, so the first job that reads one builds it.
+INLINE_STEP_TYPES = (Split, WindowGraphs, AugmentedTexts)
 
 
 @dataclass(frozen=True)
 class JobEntry:
     """The inputs, resources and scheduling data of the job that builds one output."""
 
-    inputs: list[str]
+    inputs: dict[str, list[str]]
+    """The paths of the inputs, by the rule that builds them."""
     resources: JobResources
     priority: int
     is_timed: bool
-    uses_device: bool
-    modules: list[str]
-    """The modules that are slow to import, for the fork server to load once."""
 
 
 class Manifest:
@@ -66,22 +63,27 @@ class Manifest:
         choices = [tuning.choice for tuning in plan.tunings]
         reused_splits = [cell.run.split for cell in plan.reused_cells]
         # No rule declares a run as its output, so a step that reads one depends on the sentinel of its job.
-        sentinels = {run.path: job.path for job in priorities if type(job) is TrainingJob for run in job.runs}
+        training_jobs = {run.path: job for job in priorities if type(job) is TrainingJob for run in job.runs}
 
         def encode_cell(cell: Cell) -> list[Any]:
             return [cell.study, cell.variant, cell.overrides, table.add(cell.run)]
 
+        def group_inputs(step: Step) -> dict[str, list[str]]:
+            paths: dict[str, dict[str, None]] = defaultdict(dict)
+            for item in replace_inline_steps(step.inputs):
+                upstream = training_jobs.get(item.path, item)
+                paths[upstream.rule][upstream.path.as_posix()] = None
+            return {rule: list(rule_paths) for rule, rule_paths in paths.items()}
+
         entries = {
             table.add(step): {
-                "inputs": list(dict.fromkeys(sentinels.get(item.path, item.path).as_posix() for item in step.inputs)),
+                "inputs": group_inputs(step),
                 "resources": sizer.get_resources(step),
                 "priority": priorities.get(step, 0),
                 "is_timed": is_timed(step),
-                "uses_device": uses_device(step),
-                "modules": list_slow_modules(step, sizer.runs_on_gpu(step)),
             }
             for step in iterate_with_inputs([*priorities, *graph_steps, *summary_steps, *choices, *reused_splits])
-            if not isinstance(step, Run)
+            if not isinstance(step, (Run, *INLINE_STEP_TYPES))
         }
         user_models = {
             name: registry.user_models[name] for name in plan.config.model_names if name in registry.user_models
@@ -138,12 +140,18 @@ class Manifest:
         entry = self.content["jobs"][output]
         return JobEntry(**entry | {"resources": JobResources(*entry["resources"])})
 
+    def load_job_step(self, output: str) -> Step:
+        """Return the step of the job that builds the path `output`. Raise `InputError` if there is none."""
+        self.get_job(output)
+        return self.steps.load(output)
+
     def list_upstream_paths(self, outputs: Iterable[str]) -> list[str]:
         """Return the inputs of the jobs that make `outputs`, their inputs, and so on."""
         upstream_paths: dict[str, None] = {}
         pending = [output for output in outputs if output in self.content["jobs"]]
         while pending:
-            new_paths = [path for path in self.content["jobs"][pending.pop()]["inputs"] if path not in upstream_paths]
+            inputs = self.content["jobs"][pending.pop()]["inputs"]
+            new_paths = [path for paths in inputs.values() for path in paths if path not in upstream_paths]
             upstream_paths |= dict.fromkeys(new_paths)
             pending += new_paths
         return list(upstream_paths)
@@ -172,37 +180,20 @@ class Manifest:
         def decode_cells(entries: list[list[Any]]) -> list[Cell]:
             return [Cell(study, variant, overrides, load_step(run)) for study, variant, overrides, run in entries]
 
-        # A workflow that started before an upgrade has a manifest without `tunings` and `reused_keys`.
         tunings = [
             Tuning(load_step(choice), settings, list(map(decode_cells, candidates)))
-            for choice, settings, candidates in content.get("tunings", [])
+            for choice, settings, candidates in content["tunings"]
         ]
-        cells, reused_keys = decode_cells(content["cells"]), frozenset(content.get("reused_keys", []))
+        cells, reused_keys = decode_cells(content["cells"]), frozenset(content["reused_keys"])
         return Plan(config, content["extra_targets"], studies, cells, summaries, tunings, reused_keys)
 
 
-def list_slow_modules(step: Step, on_gpu: bool = False) -> list[str]:
-    """Return the modules that building `step` imports, and that are worth importing once for many jobs."""
-    if isinstance(step, Download):
-        return ["tgbench.corpus.download"]
-    modules = ["pandas", "pyarrow.parquet", "pyarrow.dataset"]
-    if isinstance(step, Split):
-        return [*modules, "tgbench.corpus.splits"]
-    if isinstance(step, Choice):
-        return [*modules, "sklearn.metrics"]
-    if isinstance(step, Dependencies):
-        # Not spaCy: on import it counts the GPUs through torch and CuPy, which can initialise the CUDA driver.
-        return [*modules, "torch"]
-    if isinstance(step, Graph):
-        return [*modules, "tgbench.graphs.construction", "tgbench.models.common.fitting"]
-    if (isinstance(step, Embeddings) and on_gpu) or (isinstance(step, Vectors) and step.source_format == "encoder"):
-        return [*modules, *ENCODER_MODULES]
-    if isinstance(step, TrainingJob):
-        run = step.runs[0]
-        modules += ["tgbench.models.common.fitting"]
-        modules += [type(run.settings).__module__] if run.model in registry.BUILT_IN_MODELS else []
-        modules += ["tgbench.nn.pyg"] if isinstance(run.settings, GraphSettings) else []
-        # torch's optimisers import it when the first one is created.
-        modules += ["torch._dynamo"] if run.uses_device else []
-        modules += ENCODER_MODULES if run.encoder and run.uses_device else []
-    return modules
+def resolve_job_runs(job: TrainingJob, workspace: Workspace) -> tuple[Run, ...]:
+    """Return the runs that `job` trains in `workspace`: none, if they depend on a choice that is not made yet."""
+    return (job.find_chosen_runs(workspace) or ()) if isinstance(job, TunedTrainingJob) else job.runs
+
+
+def replace_inline_steps(steps: Iterable[Step]) -> list[Step]:
+    """Return `steps` without duplicates, and with each inline step replaced by the outputs of jobs that it needs."""
+    groups = (replace_inline_steps(step.inputs) if isinstance(step, INLINE_STEP_TYPES) else [step] for step in steps)
+    return list({step.path: step for group in groups for step in group}.values())

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from tgbench.errors import InputError, create_unknown_name_error
 from tgbench.pipeline.graph_table import list_graph_table_outputs
-from tgbench.pipeline.manifest import Manifest
+from tgbench.pipeline.manifest import Manifest, replace_inline_steps, resolve_job_runs
 from tgbench.pipeline.report_state import generate_report, get_report_directory, is_report_current, load_extra_targets
 from tgbench.report.outputs import list_report_outputs
 from tgbench.steps.base import Step, Workspace, get_mirror_directory, iterate_with_inputs
@@ -92,7 +92,7 @@ class Planner:
         """Map each of `runs` to the run that is trained for it. One whose setting is not chosen yet is omitted."""
         resolved: dict[Run, Run] = {}
         for step in (job.step for job in self.jobs):
-            if runs := step.find_chosen_runs(self.workspace) if isinstance(step, TunedTrainingJob) else step.runs:
+            if runs := resolve_job_runs(step, self.workspace):
                 resolved.update(zip(step.runs, runs, strict=True))
         return resolved
 
@@ -140,8 +140,7 @@ class Planner:
         pending_steps = {job.step for job in self.pending_jobs}
         jobs = [job.step for job in self.jobs if job.step in pending_steps or self._has_output(job.step)]
         splits = [run.split for run in [*self.runs, *self.reused_runs]]
-        steps = [*jobs, *self.choices, *splits, *(split.corpus for split in splits), *self._list_summary_steps()]
-        return list({step.path: step for step in steps}.values())
+        return replace_inline_steps([*jobs, *self.choices, *splits, *self._list_summary_steps()])
 
     def list_forced_steps(self) -> list[Step]:
         """Return the pending jobs and choices, and the choices and jobs that depend on them."""

@@ -104,9 +104,8 @@ class JobSizer:
     def get_resources(self, step: Step) -> JobResources:
         """Return the resource request of the job that builds `step`."""
         thread_count, on_gpu = self._count_threads(step), self.runs_on_gpu(step)
-        megabytes = (
-            registry.get_card(step.runs[0].model).megabytes if isinstance(step, TrainingJob) else DEFAULT_MEGABYTES
-        )
+        runs = step.runs if isinstance(step, TrainingJob) else ()
+        megabytes = max((registry.get_card(run.model).megabytes for run in runs), default=DEFAULT_MEGABYTES)
         expected_minutes = estimate_core_seconds(step) / 60 / math.sqrt(GPU_SPEEDUP if on_gpu else thread_count)
         requests_gpu = on_gpu and not self.cores
         return JobResources(
