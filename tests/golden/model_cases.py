@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from tests.golden import inputs
-from tests.golden.epoch_limits import count_epochs
+from tests.golden.epoch_limits import measure_stopping
 from tests.golden.precision import run_dyngraph_in_float64, solve_regressions_in_float64
 from tests.golden.store import TOLERANCE, GoldenCase
 from tests.golden.thresholds import LOWERED_VALUES, patch_attributes
-from tests.golden.variants import format_settings, generate_shipped_settings
+from tests.golden.variants import format_settings, generate_shipped_settings, generate_switched_settings
 from tgbench.corpus.documents import Documents
 from tgbench.features.vectors import WordVectors
 from tgbench.models import dyngraph_bert
@@ -64,7 +64,7 @@ THRESHOLD_SETTINGS = {
     "sample": 40,
     "single_fold_above": 5,
 }
-EPOCH_LIMIT_KEYS = {"epochs", "alone_epochs", "lstm_epochs", "patience"}
+EPOCH_LIMIT_KEYS = {"epochs", "alone_epochs", "lstm_epochs", "patience", "watch"}
 # No toy text reaches a shipped length limit, and results in bfloat16 depend on the processor.
 UNVARIED_KEYS = {"max_words", "max_tokens", "precision"}
 
@@ -98,7 +98,7 @@ def build_task(settings: ModelSettings, scratch_directory: Path, label_count: in
         labels=train_labels,
         validation=build_documents(validation_texts),
         validation_labels=validation_labels,
-        unlabelled=build_documents(inputs.generate_examples(30, seed=2)[0]),
+        unlabelled=build_documents(inputs.generate_examples(30, seed=2)[0] if settings.reads_unlabelled else []),
         test=build_test_documents() if settings.test_text == "in_training" else build_documents([]),
         classes=len(inputs.TOPICS),
         seed=3,
@@ -164,7 +164,7 @@ def compute_stopping_outputs(model_name: str, settings: dict[str, Any], scratch_
 def compute_epoch_limits(model_name: str, settings: dict[str, Any], scratch_directory: Path) -> dict[str, Any]:
     limits = registry.get_card(model_name).settings(**settings).model_dump(include=EPOCH_LIMIT_KEYS)
     model = create_model(model_name, limits)
-    return {"epoch_counts": count_epochs(model, build_task(model.settings, scratch_directory, FEW_LABEL_COUNT))}
+    return {"loops": measure_stopping(model, build_task(model.settings, scratch_directory, FEW_LABEL_COUNT))}
 
 
 def compute_threshold_outputs(model_name: str, scratch_directory: Path) -> dict[str, Any]:
@@ -213,7 +213,8 @@ def create_model_cases() -> list[GoldenCase]:
         add_case(model, "thresholds", compute_threshold_outputs, tolerance=SAMPLED_TOLERANCES.get(model, TOLERANCE))
         if "max_words" in registry.get_card(model).settings.model_fields:
             add_case(model, "long_text", compute_long_text_outputs)
-    for model, settings in [*((model, {}) for model in registry.BUILT_IN_MODELS), *generate_shipped_settings()]:
+    unshipped = [*((model, {}) for model in registry.BUILT_IN_MODELS), ("knn-distill", {"rounds": 2})]
+    for model, settings in [*unshipped, *generate_shipped_settings(), *generate_switched_settings()]:
         variant = {key: value for key, value in settings.items() if key not in EPOCH_LIMIT_KEYS | UNVARIED_KEYS}
         add_case(model, format_settings(variant), compute_variant_outputs, variant)
         if "patience" in registry.get_card(model).settings.model_fields:

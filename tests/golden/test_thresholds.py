@@ -23,6 +23,7 @@ EXEMPTIONS = {
         r"training\.optimisers:MAX_GRADIENT_NORM",
     ],
     "it changes no prediction of a run": [
+        r".*_(SECONDS|MEGABYTES)",
         r"features\.vectors:MIN_COVERAGE",
         r"graphs\.neighbours:COSINE_CHUNK_SIZE",
         r"graphs\.selection:.*",
@@ -42,13 +43,39 @@ def test_a_threshold_has_its_pinned_value(name):
     )
 
 
-def test_every_threshold_is_lowered_or_exempt():
+@pytest.fixture(scope="module")
+def syntax_nodes():
+    """Each module name and syntax node of the packages that compute a run."""
     root = Path(tgbench.__file__).parent
-    names = {
-        f"{'.'.join(path.relative_to(root).with_suffix('').parts)}:{node.id}"
+    return [
+        (".".join(path.relative_to(root).with_suffix("").parts), node)
         for package in ("features", "graphs", "models", "training")
         for path in (root / package).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_bytes()))
+    ]
+
+
+def get_bounds(node):
+    """Return the operands of `node` if it is a slice, a comparison, or a call of `min` or `max`."""
+    match node:
+        case ast.Slice() | ast.Compare() | ast.Call(func=ast.Name(id="min" | "max")):
+            return ast.iter_child_nodes(node)
+    return []
+
+
+def test_no_size_limit_is_a_literal(syntax_nodes):
+    assert [
+        f"{module}, line {bound.lineno}"
+        for module, node in syntax_nodes
+        for bound in get_bounds(node)
+        if isinstance(bound, ast.Constant) and isinstance(bound.value, int) and bound.value > 12
+    ] == [], "Toy inputs may not reach these limits. Make each a constant, so that thresholds.py can lower it."
+
+
+def test_every_threshold_is_lowered_or_exempt(syntax_nodes):
+    names = {
+        f"{module}:{node.id}"
+        for module, node in syntax_nodes
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and THRESHOLD_NAME.fullmatch(node.id)
     }
     exemption = re.compile("|".join(pattern for patterns in EXEMPTIONS.values() for pattern in patterns))
