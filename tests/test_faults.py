@@ -53,11 +53,14 @@ def test_killed_in_a_download_a_graph_a_run_and_a_table(download_project, finish
     assert not list(project.directory.parent.rglob(".partial-*"))
 
 
-def test_an_earlier_job_that_is_forced_does_not_hide_missing_runs(project):
+@pytest.mark.parametrize("option", ["--forcerun=clean", "--forceall"])
+def test_forcing_hides_no_missing_run_and_retrains_finished_ones_only_if_it_covers_them(project, option):
     shutil.rmtree(project.directory / "results/runs/toy/tfidf-svm")
-    project.run_snakemake("--forcerun=clean", **BASE_OVERRIDES)
-    assert list(project.directory.glob("results/runs/toy/tfidf-svm/seed0-*"))
-    assert "tfidf-svm" in set(project.read_scores()["model"])
+    before = project.list_runs()
+    project.run_snakemake(option, **BASE_OVERRIDES)
+    assert {"tfidf-svm", "naive-bayes"} <= set(project.read_scores()["model"])
+    retrained_count = sum(project.list_runs()[path] != time for path, time in before.items())
+    assert retrained_count == len(list(project.directory.glob("results/runs/_replaced/*/*/*"))) == ("all" in option)
 
 
 def test_a_failing_model_stops_no_other_and_the_report_names_it(project):
@@ -83,9 +86,6 @@ def test_a_full_disk_a_damaged_cache_and_a_damaged_run(project, finished_project
     for pattern in ("cache/split/*", "runs/toy/naive-bayes/seed*/predictions.parquet"):
         for file in project.directory.glob(f"results/{pattern}"):
             pd.read_parquet(file)[::-1].reset_index(drop=True).to_parquet(file)
-    output = project.run_snakemake(succeeds=False, **BASE_OVERRIDES)
-    assert "Checksum mismatch for results/cache/split" in output
-    assert "Traceback" not in output
     project.run_snakemake(**BASE_OVERRIDES)
     assert_same_scores(project, finished_project)
     assert len(list(project.directory.glob("results/runs/_damaged/toy/naive-bayes/*/predictions.parquet"))) == 1

@@ -7,15 +7,18 @@ from pathlib import Path
 import pytest
 
 from tests.http_server import run_server
+from tgbench.commands.prune import prune_runs
 from tgbench.errors import InputError
 from tgbench.files import get_resource_path
 from tgbench.job import STEP_COMMANDS
 from tgbench.pipeline.manifest import Manifest
+from tgbench.pipeline.planner import Planner
 from tgbench.pipeline.progress import Progress
 from tgbench.steps import provenance
 from tgbench.steps.base import Workspace
 from tgbench.steps.store import load_run_metadata, save_run_metadata, write_checksums
 from tgbench.steps.training import TrainingJob
+from tgbench.studies.job_resources import JobSizer
 
 
 def reload_manifest(planner):
@@ -104,6 +107,46 @@ def test_a_job_runs_the_model_source_that_was_planned(create_planner, monkeypatc
     assert load_run_metadata(Workspace().ensure_output(run)).model_digest == run.model_digest
 
 
+def test_a_run_is_retrained_once_a_file_that_its_model_read_has_changed(create_planner, monkeypatch):
+    def train_pending_runs():
+        monkeypatch.setattr("tgbench.models.common.registry.user_models", {})
+        planner = create_planner(models="mine.py", seeds=2)
+        for run in planner.pending_runs:
+            planner.workspace.ensure_output(run)
+        planner.generate_report()
+        return len(planner.pending_runs)
+
+    monkeypatch.setattr("tgbench.report.render.render_report", lambda plan, workspace: [])
+    source = get_resource_path("docs/examples/naive_bayes.py").read_text()
+    source = source.replace("counter = Count", "counter = Path('fit.txt').read_text() and Count")
+    Path("mine.py").write_text(f"{source}\nfrom pathlib import Path\nPath('import.txt').read_text()\n")
+    for name in ("import.txt", "fit.txt"):
+        Path(name).write_text("first")
+    assert train_pending_runs() == 2
+    for name, text, expected in [("fit.txt", "first", 0), ("fit.txt", "second", 2), ("import.txt", "second", 2)]:
+        Path(name).write_text(text)
+        assert train_pending_runs() == expected
+    assert len(list(Path("results/runs/_replaced/toy/mine").iterdir())) == 4
+    prune_runs(create_planner(models="mine.py"), delete=True)
+    assert [path.parts[2] for path in Path("results/runs").rglob("run.json")] == ["toy", "toy"]
+
+
+@pytest.mark.parametrize(
+    ("forced", "expected"), [("train", 2), ("toy", 2), ("supervised", 1), ("report", 0), ("clean", 0)]
+)
+def test_forcing_moves_only_the_runs_of_its_target_that_are_scheduled(create_planner, forced, expected):
+    studies = {"train_share": {"models": ["tfidf-svm"], "vary": {"values": [0.5]}}}
+    config = create_planner(run=["supervised", "train_share"], studies=studies).config
+    planner = Planner(JobSizer(config, 2))
+    planner.select_targets([], [forced])
+    for run in planner.runs:
+        planner.workspace.ensure_output(run)
+    assert len(planner.pending_runs) == expected
+    assert not planner.move_forced_runs([])
+    assert planner.move_forced_runs(planner.manifest.content["jobs"]) == expected
+    assert {run for run in planner.runs if not run.path.exists()} == planner.pending_runs
+
+
 def test_a_job_refuses_data_or_a_revision_that_changed_after_planning(create_planner, monkeypatch):
     planner = create_planner()
     (run,) = planner.runs
@@ -116,6 +159,14 @@ def test_a_job_refuses_data_or_a_revision_that_changed_after_planning(create_pla
     monkeypatch.setattr(type(run.split), "revision", 99)
     with pytest.raises(InputError, match="changed after planning"):
         manifest.steps.load(run.path.as_posix())
+
+
+def test_a_job_refuses_and_removes_a_damaged_output_of_another_job(create_planner):
+    tokens = create_planner().runs[0].graphs.tokens
+    Workspace().ensure_output(tokens.corpus).write_bytes(b"cut")
+    with pytest.raises(InputError, match="Checksum mismatch for results/cache/corpus"):
+        Workspace().build(tokens)
+    assert not tokens.corpus.path.exists()
 
 
 def test_a_hub_encoder_stays_at_the_commit_first_resolved_and_the_run_records_it(

@@ -14,6 +14,7 @@ from tgbench.pipeline.monitor import Monitor
 from tgbench.pipeline.planner import Planner, create_unknown_target_error, get_target_names
 from tgbench.pipeline.progress import Progress
 from tgbench.schema import merge_configs
+from tgbench.steps.store import REPLACED_RUN_DIRECTORY
 from tgbench.studies.config import create_config
 from tgbench.studies.job_resources import JobSizer, get_physical_megabytes, scale_megabytes, scale_minutes
 from tgbench.training.garbage_collection import reduce_full_collections
@@ -71,7 +72,10 @@ def create_planner():
 @exit_on_input_error
 def get_planner():
     """Return PLANNER with its targets selected. Snakemake sets them only after it has parsed the Snakefile."""
-    PLANNER.select_targets(workflow.dag_settings.targets)
+    settings = workflow.dag_settings
+    forced = {*settings.forcerun, *(["train"] if settings.forceall else [])}
+    # --touch runs no job, so nothing would replace the runs.
+    PLANNER.select_targets(settings.targets, () if workflow.touch else forced)
     return PLANNER
 
 
@@ -185,6 +189,9 @@ def start_workflow():
     disable_default_rate_limit()
     if migrated_count := get_planner().migrate_runs():
         logger.info(f"Migrated {migrated_count} runs of format version 1.")
+    scheduled_outputs = {str(path) for job in workflow.dag.needrun_jobs() for path in job.output}
+    if moved_count := get_planner().move_forced_runs(scheduled_outputs):
+        logger.info(f"Moved {moved_count} runs to {REPLACED_RUN_DIRECTORY}, to train them again.")
     get_monitor().start()
 
 

@@ -5,8 +5,15 @@ from pathlib import Path
 
 from tgbench.files import hash_json
 from tgbench.pipeline.planner import Planner
-from tgbench.steps.inventory import ObsoleteRun, find_damaged_runs, find_outdated_runs
-from tgbench.steps.store import CHECKSUM_FILE, DAMAGED_RUN_DIRECTORY, METADATA_FILE, PREDICTIONS_FILE, RUN_DIRECTORY
+from tgbench.steps.inventory import ObsoleteRun, find_damaged_runs, find_outdated_runs, find_replaced_runs
+from tgbench.steps.store import (
+    CHECKSUM_FILE,
+    DAMAGED_RUN_DIRECTORY,
+    METADATA_FILE,
+    PREDICTIONS_FILE,
+    REPLACED_RUN_DIRECTORY,
+    RUN_DIRECTORY,
+)
 
 RUN_FILES = METADATA_FILE, PREDICTIONS_FILE, CHECKSUM_FILE
 # Building a run leaves a file in one of these, named by the hash of its path. Format version 1 wrote `seals`.
@@ -21,11 +28,11 @@ def list_outdated_runs(planner: Planner) -> list[ObsoleteRun]:
 
 
 def prune_runs(planner: Planner, delete: bool) -> None:
-    """Print the outdated and damaged runs in the workspace of `planner`. With `delete`, delete those trained there."""
+    """Print the outdated, damaged and replaced runs of `planner`. With `delete`, delete those trained locally."""
     root = planner.workspace.root
     reasons = {
         run.directory: run.reason
-        for run in [*list_outdated_runs(planner), *find_damaged_runs(root)]
+        for run in [*list_outdated_runs(planner), *find_damaged_runs(root), *find_replaced_runs(root)]
         if any((run.directory / name).exists() for name in RUN_FILES)
     }
     local_count = 0
@@ -50,9 +57,9 @@ def _is_trained_locally(directory: Path, root: Path) -> bool:
     path = directory.relative_to(root)
     if directory.resolve() != (root / RUN_DIRECTORY).resolve() / path.relative_to(RUN_DIRECTORY):
         return False
-    if path.is_relative_to(DAMAGED_RUN_DIRECTORY):
-        original_name = re.sub(r"-\d+$", "", path.name)  # Without the timestamp that `Run.discard` appends.
-        path = RUN_DIRECTORY / path.relative_to(DAMAGED_RUN_DIRECTORY).with_name(original_name)
+    if parent := next(filter(path.is_relative_to, [DAMAGED_RUN_DIRECTORY, REPLACED_RUN_DIRECTORY]), None):
+        original_name = re.sub(r"-\d+$", "", path.name)  # Without the timestamp that `Run.move_to` appends.
+        path = RUN_DIRECTORY / path.relative_to(parent).with_name(original_name)
     return any((root / parent / hash_json(path.as_posix())).exists() for parent in BUILD_RECORD_DIRECTORIES)
 
 

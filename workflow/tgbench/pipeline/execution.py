@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from tgbench.errors import TrainingError
+from tgbench.locks import acquire_lock
 from tgbench.pipeline.manifest import INLINE_STEP_TYPES, Manifest, replace_inline_steps, resolve_job_runs
 from tgbench.steps.base import Step
 from tgbench.steps.provenance import get_project_commit
@@ -26,7 +27,9 @@ def build_step(manifest: Manifest, step: Step, skip_failed: bool = False) -> Non
             build = partial(step.train_runs, resolve_job_runs(step, workspace), workspace, skip_failed=True)
     for upstream in step.inputs:
         if isinstance(upstream, INLINE_STEP_TYPES):
-            workspace.ensure_output(upstream)
+            # Otherwise two jobs could both find it damaged, and one could remove what the other has rebuilt.
+            with acquire_lock(workspace.get_metadata_path("inline_locks", upstream)):
+                workspace.ensure_output(upstream)
     if resources.has_gpu:
         from tgbench.training.gpu_lock import run_on_gpu
 

@@ -16,6 +16,7 @@ from tgbench.steps.migration import find_migratable_runs, migrate_run
 from tgbench.steps.pins import PIN_DIRECTORY, PinStore
 from tgbench.steps.resources import Download, HubEncoder
 from tgbench.steps.runs import Run
+from tgbench.steps.store import REPLACED_RUN_DIRECTORY
 from tgbench.steps.tuning import Choice, TunedTrainingJob
 from tgbench.studies.cell import Cell
 from tgbench.studies.config import RESERVED_TARGETS, Config
@@ -48,12 +49,20 @@ class Planner:
         self.plan = self._create_plan(load_extra_targets(self.config, self.workspace))
         self.targets = list(self.config.run)
         self.graphs: list[PlannedGraph] = []
+        self.forced_targets: Collection[str] = ()
 
-    def select_targets(self, requested: Collection[str]) -> None:
-        """Restrict the work to the command line's targets, adding to the plan those that the config does not select."""
+    def select_targets(self, requested: Collection[str], forced: Collection[str] = ()) -> None:
+        """Restrict the work to the command line's targets, adding to the plan those that the config does not select.
+
+        Args:
+            requested: The targets. Without any, those of the config's `run`.
+            forced: What to train again: studies, datasets, the outputs of training jobs, or `train` for every run.
+        """
+        self.forced_targets = forced
+        requested = [*(requested or ["all"]), *(name for name in forced if name in get_target_names(self.config))]
         resolved = list(map(self._resolve_target, requested))
         explicit_targets = sorted(filter(None, set(resolved)))
-        self.targets = [*explicit_targets, *(self.config.run if None in resolved or not resolved else [])]
+        self.targets = [*explicit_targets, *(self.config.run if None in resolved else [])]
         if extra_targets := [target for target in explicit_targets if not self._is_planned(target)]:
             self.plan = create_plan(self.config, [*self.plan.extra_targets, *extra_targets], self._factory)
         empty_targets = [target for target in explicit_targets if not self.plan.includes_target(target)]
@@ -77,6 +86,17 @@ class Planner:
     def runs(self) -> list[Run]:
         """The runs of `jobs`. Those that follow a choice are placeholders: see `resolve_runs`."""
         return [run for job in self.jobs for run in job.step.runs]
+
+    @cached_property
+    def forced_jobs(self) -> list[PlannedJob]:
+        """The selected jobs whose runs are trained again, although they may be finished."""
+        paths = {Path(target).absolute() for target in self.forced_targets}
+        return [
+            job
+            for job in self.jobs
+            if job.step.path.absolute() in paths
+            or any(target == job.step.rule or job.serves_target(target) for target in self.forced_targets)
+        ]
 
     @cached_property
     def choices(self) -> list[Choice]:
@@ -107,6 +127,8 @@ class Planner:
     @cached_property
     def is_up_to_date(self) -> bool:
         """Whether every selected run exists, and the report shows exactly the runs that exist."""
+        if self.forced_jobs or any(run.list_changed_files(self.workspace) for run in self._list_shown_runs()):
+            return False
         steps = [*self.resolve_runs().values(), *self._list_summary_steps()]
         return not self.pending_choices and all(map(self._has_output, steps)) and self.is_report_current()
 
@@ -117,11 +139,12 @@ class Planner:
 
     @cached_property
     def pending_runs(self) -> set[Run]:
-        """The selected runs that are missing or damaged, and cannot be migrated from an earlier format."""
+        """The selected runs that are forced, stale, damaged, or missing and not stored in an earlier format."""
         if self.is_up_to_date:
             return set()
         intact_runs = {run for run, resolved in self.resolve_runs().items() if resolved.is_intact(self.workspace)}
-        return set(self.runs) - intact_runs - self.migratable_runs.keys()
+        forced_runs = {run for job in self.forced_jobs for run in job.step.runs}
+        return (set(self.runs) - intact_runs - self.migratable_runs.keys()) | forced_runs
 
     @cached_property
     def pending_jobs(self) -> list[PlannedJob]:
@@ -170,6 +193,15 @@ class Planner:
             migrate_run(run, directory, self.workspace)
         return len(migratable_runs)
 
+    def move_forced_runs(self, scheduled_outputs: Collection[str]) -> int:
+        """Move the finished runs of the forced jobs among `scheduled_outputs` aside, and return their number."""
+        steps = [job.step for job in self.forced_jobs if job.step.path.as_posix() in scheduled_outputs]
+        runs = {run.path: run for step in steps for run in resolve_job_runs(step, self.workspace)}
+        finished_runs = list(filter(self._has_output, runs.values()))
+        for run in finished_runs:
+            run.move_to(REPLACED_RUN_DIRECTORY, self.workspace)
+        return len(finished_runs)
+
     def generate_report(self) -> Path:
         """Generate the report from the runs that have finished, and return the path of its page."""
         self.migrate_runs()
@@ -196,6 +228,9 @@ class Planner:
 
     def _is_planned(self, target: str) -> bool:
         return target in self.plan.studies or self.plan.trains_on_dataset(target) or target in self.plan.extra_targets
+
+    def _list_shown_runs(self) -> list[Run]:
+        return [*self.plan.runs, *(cell.run for cell in self.plan.possible_cells)]
 
     def _list_summary_steps(self) -> list[Step]:
         return [

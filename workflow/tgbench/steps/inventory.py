@@ -12,6 +12,7 @@ from tgbench.steps.source_digest import hash_user_model
 from tgbench.steps.store import (
     CHECKSUM_FILE,
     DAMAGED_RUN_DIRECTORY,
+    REPLACED_RUN_DIRECTORY,
     RUN_DIRECTORY,
     RunMetadata,
     load_run_metadata,
@@ -55,6 +56,11 @@ def find_damaged_runs(root: Path) -> list[ObsoleteRun]:
     directories = [path.parent for path in (root / RUN_DIRECTORY).glob(f"[!_]*/*/seed*/{CHECKSUM_FILE}")]
     damaged = [*(root / DAMAGED_RUN_DIRECTORY).glob("*/*/seed*"), *filterfalse(verify_checksums, directories)]
     return [ObsoleteRun(path, "damaged") for path in sorted(damaged)]
+
+
+def find_replaced_runs(root: Path) -> list[ObsoleteRun]:
+    """Return the runs that were moved aside to be trained again."""
+    return [ObsoleteRun(path, "replaced") for path in sorted((root / REPLACED_RUN_DIRECTORY).glob("*/*/seed*"))]
 
 
 def _compare_revisions(metadata: RunMetadata, user_datasets: Collection[str]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tgbench.corpus.documents import Documents
 from tgbench.models.common import registry
 from tgbench.models.common.declaration import GraphSettings, ModelSettings
+from tgbench.models.common.loaded_files import hash_file
 from tgbench.steps.base import Step, Workspace, iterate_with_inputs
 from tgbench.steps.corpus import (
     AugmentedTexts,
@@ -28,9 +30,11 @@ from tgbench.steps.resources import HubEncoder
 from tgbench.steps.source_digest import hash_user_model
 from tgbench.steps.store import (
     DAMAGED_RUN_DIRECTORY,
+    REPLACED_RUN_DIRECTORY,
     RUN_DIRECTORY,
     RunMetadata,
     has_unkeyed_int8,
+    load_run_metadata,
     save_run,
     verify_checksums,
     write_checksums,
@@ -134,18 +138,36 @@ class Run(Step):
 
     def is_intact(self, workspace: Workspace) -> bool:
         directory = workspace.get_path(self)
-        return verify_checksums(directory) and not has_unkeyed_int8(directory)
+        return (
+            verify_checksums(directory) and not has_unkeyed_int8(directory) and not self.list_changed_files(workspace)
+        )
+
+    def list_changed_files(self, workspace: Workspace) -> list[str]:
+        """Return the files that a user's model read in this stored run, and that have changed or are missing now."""
+        user_model, directory = registry.user_models.get(self.model), workspace.get_path(self)
+        if not (user_model and verify_checksums(directory)):
+            return []
+        digests = load_run_metadata(directory).loaded_files
+        return [path for path, digest in digests.items() if hash_file(user_model.path.parent / path) != digest]
 
     def store_checksum(self, output: Path, workspace: Workspace) -> None:
         write_checksums(output)
 
     def discard(self, workspace: Workspace) -> None:
-        """Move the damaged run to DAMAGED_RUN_DIRECTORY. Only `tgbench prune` deletes a run."""
-        destination = workspace.root / DAMAGED_RUN_DIRECTORY / f"{self.path.relative_to(RUN_DIRECTORY)}-{time_ns()}"
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        workspace.get_path(self).rename(destination)
+        """Move the damaged or stale run aside. Only `tgbench prune` deletes a run."""
+        if changed_files := self.list_changed_files(workspace):
+            destination = self.move_to(REPLACED_RUN_DIRECTORY, workspace)
+            log.warning("%s changed after the run %s, which was moved to %s.", changed_files[0], self.path, destination)
+            return
+        destination = self.move_to(DAMAGED_RUN_DIRECTORY, workspace)
         cause = "An int8 graph pass without graph_precision" if has_unkeyed_int8(destination) else "Checksum mismatch"
         log.warning("%s for the run %s, which was moved to %s.", cause, self.path, destination)
+
+    def move_to(self, directory: Path, workspace: Workspace) -> Path:
+        """Move the stored run to a new path below `directory` of `workspace`, and return that path."""
+        destination = workspace.root / directory / f"{self.path.relative_to(RUN_DIRECTORY)}-{time_ns()}"
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        return workspace.get_path(self).rename(destination)
 
     @property
     def uses_device(self) -> bool:
@@ -186,15 +208,18 @@ class Run(Step):
         task, classes, documents, roles, embedding_seconds, embedding_cpu_seconds = self.load(workspace)
         parts = [np.flatnonzero(roles == part) for part in ("validation", "test")]
         scored_indices = np.concatenate(parts)
-        # A user's model may initialise its weights in its constructor.
-        with seed_generators(task.seed, import_torch=self.model in registry.user_models):
-            model = registry.create_model(self.model, self.settings.model_dump(), workspace.device)
-        is_resumed = any(self.get_checkpoint_directory(workspace).rglob("*.safetensors"))
-        start, cpu_start = clock(), process_time()
-        fit_model(model, replace(task, checkpoint=self.get_checkpoint_directory(workspace)))
-        fit_end = clock()
-        # One call per part, because a batch-inductive prediction depends on the other texts of its call.
-        probabilities = np.concatenate([model.predict_proba(documents.take(rows)) for rows in parts if len(rows)])
+        user_model = registry.user_models.get(self.model)
+        keyed_paths = [workspace.root / "results/cache", *map(workspace.get_path, self.sources)]
+        with user_model.file_tracker.track(keyed_paths) if user_model else nullcontext():
+            # A user's model may initialise its weights in its constructor.
+            with seed_generators(task.seed, import_torch=bool(user_model)):
+                model = registry.create_model(self.model, self.settings.model_dump(), workspace.device)
+            is_resumed = any(self.get_checkpoint_directory(workspace).rglob("*.safetensors"))
+            start, cpu_start = clock(), process_time()
+            fit_model(model, replace(task, checkpoint=self.get_checkpoint_directory(workspace)))
+            fit_end = clock()
+            # One call per part, because a batch-inductive prediction depends on the other texts of its call.
+            probabilities = np.concatenate([model.predict_proba(documents.take(rows)) for rows in parts if len(rows)])
         # The epochs take longer than `fit` if an earlier attempt ran some of them.
         fit_seconds = max(fit_end - start, sum(epoch.seconds for epoch in model.history))
         cpu_seconds = None
@@ -215,7 +240,8 @@ class Run(Step):
             history=model.history,
             revisions=self.revisions,
             model_digest=self.model_digest or "",
-            model_file=os.path.relpath(user_model.path) if (user_model := registry.user_models.get(self.model)) else "",
+            model_file=os.path.relpath(user_model.path) if user_model else "",
+            loaded_files=user_model.file_tracker.get_digests() if user_model else {},
             hub_commits={
                 step.name: step.commit for step in iterate_with_inputs([self]) if isinstance(step, HubEncoder)
             },

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 RUN_DIRECTORY = Path("results/runs")
-DAMAGED_RUN_DIRECTORY = RUN_DIRECTORY / "_damaged"
+DAMAGED_RUN_DIRECTORY, REPLACED_RUN_DIRECTORY = RUN_DIRECTORY / "_damaged", RUN_DIRECTORY / "_replaced"
 METADATA_FILE, PREDICTIONS_FILE, CHECKSUM_FILE = "run.json", "predictions.parquet", "SHA256SUMS"
 
 
@@ -47,6 +47,8 @@ class RunMetadata(StrictModel):
     """The digest of the source of a user's model."""
     model_file: str = ""
     """The path of a user's model, relative to the working directory."""
+    loaded_files: dict[str, str] = Field(default={})
+    """The digest of each other file that a user's model read, by its path relative to the model's directory."""
     hub_commits: dict[str, str] = Field(default={})
     """The commit of each hub model that the run used, as its encoder or for its vectors."""
     cpu_seconds: float | None = None

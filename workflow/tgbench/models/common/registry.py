@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from tgbench.errors import InputError, create_unknown_name_error, format_error
 from tgbench.models.common.declaration import Card
+from tgbench.models.common.loaded_files import FileTracker
 from tgbench.models.common.local_imports import LocalImporter, read_local_imports
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ class UserModel:
     """By their paths relative to the directory of `path`."""
 
     @cached_property
+    def file_tracker(self) -> FileTracker:
+        return FileTracker(self.path.parent)
+
+    @cached_property
     def module(self) -> ModuleType:
         module = ModuleType(f"tgbench_user_model_{self.path.stem}")
         module.__file__ = str(self.path)
@@ -38,7 +43,9 @@ class UserModel:
         # PyTorch Geometric causes this warning on import.
         warnings.filterwarnings("ignore", ".*torch.jit.script", FutureWarning)
         try:
-            exec(compile(self.source, self.path, "exec"), vars(module))
+            # These are in the key already. Libraries open them to read a class's source.
+            with self.file_tracker.track([self.path, *(self.path.parent / path for path in self.imported_sources)]):
+                exec(compile(self.source, self.path, "exec"), vars(module))
         except (Exception, SystemExit) as error:
             raise InputError(f"Cannot import the model file {self.path}. {format_error(error)}") from error
         if not isinstance(getattr(module, "CARD", None), Card) or not hasattr(module, "Classifier"):
