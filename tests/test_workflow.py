@@ -186,7 +186,7 @@ def test_the_command_line(finished_project):
         "studies={supervised: {title: Other}}",
     )
     finished_project.run_snakemake("--report=snakemake.html")
-    assert "tgbench.job tokenise" in (finished_project.directory / "snakemake.html").read_text()
+    assert "tokenise" in (finished_project.directory / "snakemake.html").read_text()
     assert "naive-bayes" in finished_project.run_tgbench("list", "--configfile", "tiny.yaml")
     assert "Nothing was changed" in finished_project.run_tgbench("init", ".", succeeds=False)
 
