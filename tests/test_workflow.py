@@ -261,3 +261,10 @@ def test_the_conda_environment_follows_pyproject(finished_project):
         python, _, pip = yaml.safe_load((directory / "envs/tgbench.yaml").read_text())["dependencies"]
         assert python.removeprefix("python=") == package["requires-python"].removeprefix(">=")
     assert pip == {"pip": [f"tgbench=={package['version']}"]}
+
+
+@pytest.mark.parametrize(("executor", "is_local"), [("local", True), ("slurm", False)])
+def test_the_executor_and_not_the_jobs_option_decides_whether_memory_is_limited(project, executor, is_local):
+    with (project.directory / "Snakefile").open("a") as snakefile:
+        snakefile.write("print('limits memory:', 'mem_mb' in workflow.global_resources)\n")
+    assert f"limits memory: {is_local}" in project.run_snakemake("--list-rules", "--jobs=2", f"--executor={executor}")

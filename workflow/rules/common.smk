@@ -1,5 +1,6 @@
 # Helper functions of the rules. The main process plans once into a manifest, which the rules and their jobs read.
 
+import inspect
 import os
 import subprocess
 import sys
@@ -16,14 +17,24 @@ from tgbench.pipeline.progress import Progress
 from tgbench.schema import merge_configs
 from tgbench.steps.store import REPLACED_RUN_DIRECTORY
 from tgbench.studies.config import create_config
-from tgbench.studies.job_resources import JobSizer, get_physical_megabytes, scale_megabytes, scale_minutes
+from tgbench.studies.job_resources import JobSizer, scale_megabytes, scale_minutes
 from tgbench.training.garbage_collection import reduce_full_collections
+from tgbench.training.hardware import get_usable_megabytes
 
 reduce_full_collections()
 
+
+def is_executor_local():
+    """Snakemake sets `workflow.executor_plugin` only after parsing, so it is read from the command line's frame."""
+    for frame_info in inspect.stack(context=0):
+        if frame_info.function == "args_to_api":
+            return frame_info.frame.f_locals["executor_plugin"].common_settings.local_exec
+    # Through Snakemake's Python API the executor is not chosen yet. Only a cluster requires `nodes`.
+    return not workflow.resource_settings.nodes
+
+
 IS_DRY_RUN = workflow.output_settings.dryrun
-# On a cluster --jobs counts the queue, and each job has a node's cores.
-IS_LOCAL = not (workflow.resource_settings.nodes or workflow.remote_exec)
+IS_LOCAL = not workflow.remote_exec and is_executor_local()
 MANIFEST_VARIABLE = "TGBENCH_MANIFEST"
 
 
@@ -61,7 +72,7 @@ def create_planner():
     for name, amount in {
         "cpus": sizer.cores,
         "gpu_slots": sizer.gpu_slots,
-        "mem_mb": get_physical_megabytes(),
+        "mem_mb": get_usable_megabytes(),
     }.items():
         if name not in workflow.global_resources:
             workflow.register_resource(name, amount)

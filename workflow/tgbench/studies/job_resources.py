@@ -1,7 +1,6 @@
 """The resource requests of each job: threads, memory, time and a GPU."""
 
 import math
-import os
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,7 +10,7 @@ from tgbench.steps.corpus import Dependencies, Embeddings
 from tgbench.steps.runs import Run
 from tgbench.steps.training import TrainingJob
 from tgbench.studies.config import Config
-from tgbench.training.hardware import may_use_gpu
+from tgbench.training.hardware import get_usable_megabytes, may_use_gpu
 
 MAX_SINGLE_THREAD_SECONDS = 120
 # Estimates are for a recent core with bfloat16. A cluster's may be this much slower.
@@ -30,11 +29,6 @@ def count_usable_cores() -> int:
     from joblib import cpu_count
 
     return cpu_count()
-
-
-def get_physical_megabytes() -> int:
-    """Return this machine's physical memory in MiB."""
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2**20
 
 
 def uses_device(step: Step) -> bool:
@@ -130,7 +124,7 @@ class JobSizer:
 def scale_megabytes(megabytes: int, attempt: int, is_local: bool) -> int:
     """Double the request at each retry, up to this machine's memory if the job is local."""
     requested = megabytes * 2 ** (attempt - 1)
-    return min(requested, get_physical_megabytes()) if is_local else requested
+    return min(requested, get_usable_megabytes()) if is_local else requested
 
 
 def scale_minutes(minutes: int, attempt: int) -> int:
