@@ -48,7 +48,7 @@ def test_a_file_that_was_damaged_after_its_download_is_not_read(server, tmp_path
     with pytest.raises(InputError, match="Checksum mismatch"):
         Workspace(tmp_path).build(replace(glove, source=archive))
     assert Workspace(tmp_path).ensure_output(replace(glove, source=archive)).exists()
-    assert len(server.offsets) == 1
+    assert server.request_count == 1
 
 
 def test_the_parser_from_its_wheel(server, tmp_path, monkeypatch):
@@ -65,13 +65,14 @@ def test_a_users_url_is_fetched_once_and_keyed_by_its_content(server, tmp_path, 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "same.txt").write_bytes(CONTENT)
     assert len({resolve_data_file("path", location).key for location in (server.url, server.url, "same.txt")}) == 1
-    assert len(server.offsets) == 1
+    assert server.request_count == 1
 
 
-def test_glove_from_its_fallback_archive_has_the_same_key(server, tmp_path):
+def test_glove_from_its_fallback_archive_has_the_same_key(server, tmp_path, monkeypatch):
     glove = resolve_vectors("glove")
     assert len(set(glove.source.checksums)) == 2
     archive = serve_archive(server, glove.source, {"glove.6B.300d.txt": "the 1 2 3\n<unk> 0 0 1\n"})
+    monkeypatch.setattr("tgbench.steps.download.RETRY_COUNT", 0)
     server.faults.append(Fault(status=404))
     checksums = glove.source.checksums[0], *archive.checksums
     step = replace(glove, source=replace(glove.source, urls=(server.url, server.url), checksums=checksums))

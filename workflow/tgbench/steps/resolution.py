@@ -13,6 +13,7 @@ from tgbench.errors import InputError, create_unknown_name_error
 from tgbench.features.hub import fetch_commit
 from tgbench.files import hash_json, load_resource_yaml
 from tgbench.steps.base import LocalInput, Step
+from tgbench.steps.download import fetch_url
 from tgbench.steps.pins import NO_PINS, PinStore
 from tgbench.steps.resources import Download, HubEncoder, SpacyWheel, Vectors
 
@@ -55,10 +56,8 @@ def resolve_data_file(config_key: str, value: str, download_root: Path = Path())
         return resolve_local(config_key, value)
     copy_path = URL_COPY_DIRECTORY / hash_json(value) / (Path(url.path).name or "data")
     if not copy_path.exists():
-        from tgbench.corpus.download import fetch_file
-
         copy_path = download_root / copy_path
-        fetch_file(copy_path.name, [(value, None)], copy_path, None)
+        fetch_url(value, copy_path)
     return resolve_local(config_key, copy_path)
 
 

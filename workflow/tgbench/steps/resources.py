@@ -10,6 +10,7 @@ from zipfile import ZipFile, is_zipfile
 
 from tgbench.files import has_checksum
 from tgbench.steps.base import Step, Workspace
+from tgbench.steps.download import fetch_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,6 @@ class Download(Step):
         return Path("resources/downloads", self.label)
 
     def build(self, target: Path, workspace: Workspace) -> None:
-        from tgbench.corpus.download import fetch_file
-
         fetch_file(self.label, list(zip(self.urls, self.checksums, strict=True)), target, workspace.mirror)
 
     def is_intact(self, workspace: Workspace) -> bool:
