@@ -4,37 +4,34 @@ name: small
 seeds: 1
 encoder: sentence-transformers/all-MiniLM-L6-v2
 
-# Each has `rows_per_class` rows of each class in each shipped part; `words` is that sample's rough size.
+# Each has `rows_per_class` rows of each class in each shipped part.
 datasets:
   - name: r8
     title: R8 sample
     rows_per_class: 20
-    words: 20_000
     caveat: &caveat {supervised: &sample "a pre-flight check on a small sample, for two epochs. These scores are not results", few_label: *sample}
     settings: &short {epochs: 2, max_tokens: 32, max_words: 40}
     splits: {few_label: &few {labels_per_class: 3, validation: 30, total: null}}
-  - {name: r52, title: R52 sample, rows_per_class: 3, words: 20_000, caveat: *caveat, settings: *short}
+  - {name: r52, title: R52 sample, rows_per_class: 3, caveat: *caveat, settings: *short}
   - name: agnews
     title: AG News sample
     rows_per_class: 30
-    words: 7_000
     caveat: *caveat
     settings: *short
     splits: {supervised: {sample_per_class: null, test: 0.3}, few_label: *few}
-  - {name: mr, title: MR sample, rows_per_class: 100, words: 8_000, caveat: *caveat, settings: *short}
+  - {name: mr, title: MR sample, rows_per_class: 100, caveat: *caveat, settings: *short}
   - name: searchsnippets
     title: SearchSnippets sample
     rows_per_class: 15
-    words: 4_000
     caveat: *caveat
     settings: *short
     splits: {supervised: {test: 0.3}, few_label: *few}
-  - {name: searchsnippets_shipped, title: Shipped SearchSnippets sample, rows_per_class: 15, words: 4_000, caveat: *caveat, settings: *short}
-  - {name: sms, title: SMS sample, rows_per_class: 200, words: 8_000, caveat: *caveat, settings: *short, splits: {supervised: {test: 0.3}}}
-  - {name: biomedical, title: Biomedical sample, rows_per_class: 15, words: 4_000, caveat: *caveat, settings: *short, splits: {supervised: {test: 0.3}}}
-  - {name: biomedical_ordered, title: Ordered Biomedical sample, rows_per_class: 15, words: 4_000, caveat: *caveat, settings: *short}
-  - {name: ohsumed, title: Ohsumed sample, rows_per_class: 5, words: 30_000, caveat: *caveat, settings: *short, splits: {few_label: *few}}
-  - {name: dblp, title: DBLP sample, rows_per_class: 25, words: 3_000, caveat: *caveat, settings: *short, splits: {few_label: *few}}
+  - {name: searchsnippets_shipped, title: Shipped SearchSnippets sample, rows_per_class: 15, caveat: *caveat, settings: *short}
+  - {name: sms, title: SMS sample, rows_per_class: 200, caveat: *caveat, settings: *short, splits: {supervised: {test: 0.3}}}
+  - {name: biomedical, title: Biomedical sample, rows_per_class: 15, caveat: *caveat, settings: *short, splits: {supervised: {test: 0.3}}}
+  - {name: biomedical_ordered, title: Ordered Biomedical sample, rows_per_class: 15, caveat: *caveat, settings: *short}
+  - {name: ohsumed, title: Ohsumed sample, rows_per_class: 5, caveat: *caveat, settings: *short, splits: {few_label: *few}}
+  - {name: dblp, title: DBLP sample, rows_per_class: 25, caveat: *caveat, settings: *short, splits: {few_label: *few}}
   - {name: trec, rows_per_class: 20, caveat: *caveat}
   - {name: stackoverflow, rows_per_class: 20, caveat: *caveat}
   - {name: banking77, rows_per_class: 5, caveat: *caveat}

@@ -6,6 +6,7 @@ from tgbench.report.tables.descriptions import build_corpora_table
 from tgbench.steps.base import Workspace, get_mirror_directory
 from tgbench.studies.config import load_config
 from tgbench.studies.plan import create_plan
+from tgbench.studies.sizes import PUBLISHED_SIZES, measure_corpus
 
 pytestmark = pytest.mark.skipif(not get_mirror_directory(), reason="TGBENCH_MIRROR is not set")
 
@@ -36,3 +37,5 @@ def test_statistics(name, tmp_path):
     for step in (summary.graphs, *summary.splits.values()):
         workspace.ensure_output(step)
     assert tuple(build_corpora_table("corpora", plan, workspace).data.iloc[0, 1:7]) == STATISTICS[name]
+    corpus = summary.graphs.tokens.corpus
+    assert measure_corpus(corpus.read(workspace)) == pytest.approx(PUBLISHED_SIZES[corpus.source], abs=0.5)

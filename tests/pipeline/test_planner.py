@@ -13,10 +13,9 @@ from tgbench.files import get_resource_path
 from tgbench.job import STEP_COMMANDS
 from tgbench.pipeline.manifest import Manifest
 from tgbench.pipeline.planner import Planner
-from tgbench.pipeline.progress import Progress
 from tgbench.steps import provenance
 from tgbench.steps.base import Workspace
-from tgbench.steps.store import load_run_metadata, save_run_metadata, write_checksums
+from tgbench.steps.store import load_run_metadata
 from tgbench.steps.training import TrainingJob
 from tgbench.studies.job_resources import JobSizer
 
@@ -199,19 +198,6 @@ def test_the_commit_is_the_one_at_the_start_of_the_job(monkeypatch, request):
     for commit in ("first", "second"):
         monkeypatch.setattr(provenance, "_run_git", lambda *arguments, commit=commit: commit * ("HEAD" in arguments))
         assert provenance.describe_environment("cpu")["commit"] == "first"
-
-
-def test_the_time_left_follows_the_runs_measured_on_this_machine(create_planner):
-    def estimate_seconds(**metadata_updates):
-        save_run_metadata(directory, load_run_metadata(directory).model_copy(update=metadata_updates))
-        write_checksums(directory)
-        progress = Progress(create_planner(seeds=5), parallel_job_count=2)
-        assert "1 of 5 done" in progress.format_summary()
-        return progress.estimate_seconds_left(progress.statuses)
-
-    directory = Workspace().ensure_output(create_planner().runs[0])
-    assert estimate_seconds(seconds=1000) == pytest.approx(4 * 1000 / 2, rel=0.01)
-    assert estimate_seconds(hardware="another processor") < 60
 
 
 def test_a_file_system_without_flock_is_an_error(create_planner, monkeypatch):

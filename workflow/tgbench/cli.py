@@ -353,11 +353,21 @@ def list_names(
 
 
 @app.command()
-def plan(configfile: ConfigFiles = None, config: Overrides = None, extra_arguments: ExtraArguments = None) -> None:
-    """Show a config's runs that are done, running and failed, and the time left, by study and by model."""
-    from tgbench.commands.plan import print_plan
+def plan(
+    targets: Annotated[
+        list[str] | None, Argument(help="Studies, datasets, tables or figures, as for snakemake.", show_default="all")
+    ] = None,
+    cores: Annotated[
+        int | None, Option(min=1, help="The cores to estimate for.", show_default="this machine's")
+    ] = None,
+    configfile: ConfigFiles = None,
+    config: Overrides = None,
+) -> None:
+    """Show the runs that are done, running and failed, and the time left, by study and by model."""
+    from tgbench.commands.plan import create_target_planner, print_plan, split_targets
 
-    print_plan(create_planner(load_config_from_options(configfile, config, extra_arguments), read_only=True))
+    targets, option_values = split_targets(targets or [])
+    print_plan(create_target_planner(load_config_from_options(configfile, config, option_values), targets, cores))
 
 
 @app.command()

@@ -28,9 +28,9 @@ from tgbench.schema import merge_configs
 from tgbench.steps.base import Workspace
 from tgbench.steps.pins import PIN_DIRECTORY, PinStore
 from tgbench.studies.config import ALL, Config
-from tgbench.studies.costs import BYTES_PER_WORD
 from tgbench.studies.job_resources import count_usable_cores
 from tgbench.studies.plan import create_plan
+from tgbench.studies.sizes import BYTES_PER_WORD
 from tgbench.studies.step_factory import StepFactory
 
 DEFAULT_MODELS = ["tfidf-svm", "fasttext", "induct-gcn", "linear-probe", "knn-smooth"]

@@ -23,7 +23,7 @@ CARD = Card(
     revision=1,
     word_order=True,
     graph=False,
-    cost=10.5,
+    cost=11,
     threads=8,
     megabytes=8000,
 )

@@ -37,6 +37,7 @@ from tgbench.models.common.declaration import (
     TokenSettings,
 )
 from tgbench.models.common.transductive import TransductiveModel
+from tgbench.models.common.workload import FORWARD_WORK, TaskSize, estimate_epoch_count
 from tgbench.models.components.cpu_encoder import optimise_for_cpu_training
 from tgbench.models.components.int8_pass import check_int8_support, pool_in_int8
 from tgbench.models.components.task_corpus import TaskCorpus
@@ -85,6 +86,15 @@ class Settings(GraphEncodingSettings, TokenSettings, BatchSettings, CorpusGraphS
     def needs(self) -> set[Need]:
         return {"encoder"}
 
+    def estimate_workload(self, size: TaskSize) -> float:
+        first_stage_work = size.train + FORWARD_WORK * size.validation
+        trained_count = max(size.train, self.min_steps * min(self.batch_size, size.train))
+        return (
+            estimate_epoch_count(self.alone_epochs, self.patience) * first_stage_work
+            + estimate_epoch_count(self.epochs, self.patience) * (trained_count + FORWARD_WORK * size.total)
+            + FORWARD_WORK * size.total
+        )
+
 
 CARD = Card(
     title="BertGCN",
@@ -94,7 +104,7 @@ CARD = Card(
     word_order=True,
     graph=True,
     labels_new_text=False,
-    cost=28,
+    cost=90,
     threads=8,
     megabytes=12000,
 )

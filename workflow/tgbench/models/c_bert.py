@@ -36,7 +36,7 @@ CARD = Card(
     revision=1,
     word_order=True,
     graph=True,
-    cost=11,
+    cost=11.5,
     threads=8,
     megabytes=8000,
 )

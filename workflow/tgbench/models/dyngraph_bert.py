@@ -23,6 +23,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tgbench.corpus.documents import Documents
+from tgbench.features.augmentation import COPIES_PER_KIND
 from tgbench.features.encoder import Encoder, TokenBatch, TokenExamples
 from tgbench.graphs.context import ContextGraph
 from tgbench.models.common.base import Task
@@ -36,6 +37,7 @@ from tgbench.models.common.declaration import (
     TestText,
 )
 from tgbench.models.common.transformer import TransformerModel
+from tgbench.models.common.workload import FORWARD_WORK, PREDICTION_WORK, TaskSize, estimate_epoch_count
 from tgbench.models.components.int8_pass import check_int8_support, pool_in_int8
 from tgbench.nn.layers import Dropout
 from tgbench.nn.pooling import pool_masked_mean
@@ -116,6 +118,17 @@ class Settings(GraphEncodingSettings, EncoderSettings):
             return "in_training"
         return "at_prediction" if self.graph and self.propagate_at_test else "unused"
 
+    def estimate_workload(self, size: TaskSize) -> float:
+        copy_count = 4 * COPIES_PER_KIND * size.train
+        encoded_count = size.validation
+        if self.graph:
+            encoded_count += size.train + copy_count * self.augment_graph + size.unlabelled
+            encoded_count += size.test * self.transductive
+        epoch_work = size.train + copy_count * self.augment_train + FORWARD_WORK * encoded_count
+        # A frozen encoder reads each text once.
+        pass_count = estimate_epoch_count(self.epochs, self.patience) if self.dynamic else 1
+        return pass_count * epoch_work + PREDICTION_WORK * (size.validation + size.test)
+
 
 CARD = Card(
     title="DynGraph-BERT",
@@ -124,7 +137,7 @@ CARD = Card(
     revision=1,
     word_order=True,
     graph=True,
-    cost=40,
+    cost=420,
     threads=8,
     megabytes=10000,
 )

@@ -42,7 +42,7 @@ CARD = Card(
     revision=1,
     word_order=True,
     graph=True,
-    cost=0.8,
+    cost=0.65,
 )
 
 

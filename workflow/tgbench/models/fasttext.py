@@ -35,7 +35,7 @@ CARD = Card(
     revision=1,
     word_order=False,
     graph=False,
-    cost=0.02,
+    cost=0.035,
 )
 
 

@@ -58,7 +58,7 @@ CARD = Card(
     revision=1,
     word_order=False,
     graph=True,
-    cost=0.07,
+    cost=0.09,
     megabytes=4000,
 )
 

@@ -100,7 +100,7 @@ CARD = Card(
     word_order=False,
     graph=True,
     labels_new_text=False,
-    cost=0.2,
+    cost=0.3,
     megabytes=4000,
 )
 

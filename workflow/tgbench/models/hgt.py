@@ -67,7 +67,7 @@ CARD = Card(
     word_order=False,
     graph=True,
     labels_new_text=False,
-    cost=0.2,
+    cost=0.38,
     megabytes=4000,
 )
 

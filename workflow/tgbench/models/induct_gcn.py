@@ -75,7 +75,7 @@ CARD = Card(
     revision=1,
     word_order=False,
     graph=True,
-    cost=0.02,
+    cost=0.035,
 )
 
 

@@ -30,6 +30,7 @@ from tgbench.models import knn_smooth
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import SENTENCE_ENCODER, Card
 from tgbench.models.common.sentences import attach_embeddings
+from tgbench.models.common.workload import PREDICTION_WORK, TOKENS_PER_WORD, TaskSize
 from tgbench.models.components.cpu_encoder import optimise_for_cpu_training
 from tgbench.models.components.distillation import StudentSettings, draw_batches, train_student
 from tgbench.training.device import choose_precision, describe_device, seed_torch
@@ -44,6 +45,10 @@ class Settings(knn_smooth.Settings, StudentSettings):
     student_weight: PositiveFloat = 1.0
     """The length of the student's embedding, relative to that of the frozen one."""
 
+    def estimate_workload(self, size: TaskSize) -> float:
+        crop_share = self.crop_tokens / max(self.crop_tokens, TOKENS_PER_WORD * size.text_length)
+        return self.rounds * (self.student_steps * self.batch_size * crop_share + PREDICTION_WORK * size.total)
+
 
 CARD = Card(
     title="kNN-distill",
@@ -52,7 +57,7 @@ CARD = Card(
     revision=1,
     word_order=True,
     graph=True,
-    cost=1,
+    cost=12,
     threads=8,
     megabytes=6000,
     encoder=SENTENCE_ENCODER,

@@ -104,7 +104,7 @@ CARD = Card(
     revision=2,
     word_order=True,
     graph=True,
-    cost=0.03,
+    cost=0.1,
     megabytes=3000,
     encoder=SENTENCE_ENCODER,
 )

@@ -36,7 +36,7 @@ CARD = Card(
     revision=2,
     word_order=True,
     graph=False,
-    cost=0.01,
+    cost=0.015,
     encoder=SENTENCE_ENCODER,
 )
 

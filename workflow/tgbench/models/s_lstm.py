@@ -50,7 +50,7 @@ CARD = Card(
     revision=1,
     word_order=True,
     graph=True,
-    cost=2.5,
+    cost=5,
     threads=4,
     megabytes=3000,
 )

@@ -17,6 +17,7 @@ from tgbench.corpus.documents import Documents
 from tgbench.features.embeddings import embed_texts
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import SENTENCE_ENCODER, Card, DropRate, Need, Precision
+from tgbench.models.common.workload import PREDICTION_WORK, TaskSize
 from tgbench.models.components.cpu_encoder import optimise_for_cpu_training
 from tgbench.models.linear_probe import Classifier as LinearProbe
 from tgbench.models.linear_probe import Settings as ProbeSettings
@@ -46,6 +47,10 @@ class Settings(ProbeSettings):
     def needs(self) -> set[Need]:
         return {"encoder"}
 
+    def estimate_workload(self, size: TaskSize) -> float:
+        pair_count = min(2 * self.pairs * size.train, self.max_steps * self.batch_size)
+        return 2 * pair_count + PREDICTION_WORK * (size.total - size.unlabelled)
+
 
 CARD = Card(
     title="SetFit",
@@ -54,7 +59,7 @@ CARD = Card(
     revision=2,
     word_order=True,
     graph=False,
-    cost=8,
+    cost=15,
     threads=8,
     megabytes=6000,
     encoder=SENTENCE_ENCODER,

@@ -55,7 +55,7 @@ CARD = Card(
     word_order=False,
     graph=True,
     labels_new_text=False,
-    cost=0.6,
+    cost=2,
     megabytes=4000,
 )
 

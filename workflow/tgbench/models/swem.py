@@ -32,7 +32,7 @@ CARD = Card(
     revision=1,
     word_order=False,
     graph=False,
-    cost=0.12,
+    cost=0.4,
 )
 
 

@@ -34,12 +34,16 @@ from tgbench.graphs.word_document import (
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import Card, CorpusGraphSettings, DropRate, Need
 from tgbench.models.common.transductive import TransductiveModel
+from tgbench.models.common.workload import TaskSize
 from tgbench.models.components.semantic_graph import SemanticLSTM, SemanticLSTMSettings
 from tgbench.models.components.task_corpus import TaskCorpus
 from tgbench.nn.layers import Dropout
 from tgbench.nn.sparse import SparseMatrix, create_glorot_weight
 from tgbench.nn.two_hop import TwoHopSubgraph
 from tgbench.training.history import EarlyStopping, Epoch, StoppingRule
+
+# An epoch of the LSTM, relative to one of the GCN.
+LSTM_EPOCH_WORK = 5
 
 
 class Settings(CorpusGraphSettings):
@@ -73,6 +77,9 @@ class Settings(CorpusGraphSettings):
     def needs(self) -> set[Need]:
         return {"dependencies"} if self.syntax else set()
 
+    def estimate_workload(self, size: TaskSize) -> float:
+        return super().estimate_workload(size) + LSTM_EPOCH_WORK * self.lstm_epochs * size.train
+
 
 CARD = Card(
     title="TensorGCN",
@@ -82,7 +89,7 @@ CARD = Card(
     word_order=True,
     graph=True,
     labels_new_text=False,
-    cost=0.7,
+    cost=0.6,
     megabytes=6000,
 )
 

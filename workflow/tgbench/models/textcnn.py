@@ -52,7 +52,7 @@ CARD = Card(
     revision=1,
     word_order=True,
     graph=False,
-    cost=0.25,
+    cost=0.55,
 )
 
 

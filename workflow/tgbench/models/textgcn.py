@@ -47,7 +47,7 @@ CARD = Card(
     word_order=False,
     graph=True,
     labels_new_text=False,
-    cost=0.02,
+    cost=0.015,
     megabytes=3000,
 )
 

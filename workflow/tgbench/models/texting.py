@@ -56,7 +56,7 @@ CARD = Card(
     revision=1,
     word_order=False,
     graph=True,
-    cost=0.35,
+    cost=0.5,
     megabytes=3000,
 )
 

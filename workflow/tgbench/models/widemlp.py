@@ -41,7 +41,7 @@ CARD = Card(
     revision=1,
     word_order=False,
     graph=False,
-    cost=0.2,
+    cost=0.1,
 )
 
 

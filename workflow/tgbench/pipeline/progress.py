@@ -4,10 +4,15 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
+from tgbench.pipeline.manifest import INLINE_STEP_TYPES
 from tgbench.pipeline.planner import Planner
+from tgbench.report.outputs import list_figure_names
+from tgbench.steps.base import Step, iterate_with_inputs
 from tgbench.steps.runs import Run
 from tgbench.steps.status import is_running, load_failure
-from tgbench.studies.estimates import TimeEstimator, format_duration
+from tgbench.steps.training import TrainingJob
+from tgbench.studies.costs import PLANNING_SECONDS, estimate_report_cost
+from tgbench.studies.estimates import TimeEstimate, TimeEstimator, format_duration
 
 RunStatus = Literal["done", "running", "failed", "waiting"]
 
@@ -51,12 +56,31 @@ class Progress:
         """Return the number of `runs` with each status."""
         return Counter(map(self.statuses.__getitem__, runs))
 
-    def estimate_seconds_left(self, runs: Iterable[Run]) -> float:
-        """Return the remaining wall-clock seconds of `runs`. Failed runs count only if `since` is 0."""
-        final_statuses = ("done", "failed") if self.since else ("done",)
-        unfinished = {run for run in runs if self.statuses[run] not in final_statuses}
-        job_count = sum(not unfinished.isdisjoint(job.step.runs) for job in self.planner.pending_jobs)
-        return self.estimator.estimate_wall_seconds(unfinished, job_count, self.parallel_job_count)
+    def estimate_time_left(self, runs: Iterable[Run] | None = None) -> TimeEstimate:
+        """Return the remaining time of `runs` and the steps that they need, or by default of the whole workflow.
+
+        Failed runs count only if `since` is 0.
+        """
+        planner, final_statuses = self.planner, ("done", "failed") if self.since else ("done",)
+        selected_runs = self.statuses if runs is None else runs
+        unfinished = {run for run in selected_runs if self.statuses[run] not in final_statuses}
+        jobs: list[tuple[Step, list[Run]]] = [
+            (job.step, job_runs)
+            for job in planner.pending_jobs
+            if (job_runs := [run for run in job.step.runs if run in unfinished])
+        ]
+        required_steps: list[Step] = [*unfinished]
+        serial_cost = 0.0
+        if runs is None and (unfinished or not (self.since or planner.is_up_to_date)):
+            required_steps += [step for step in planner.list_report_inputs() if not isinstance(step, TrainingJob)]
+            serial_cost = estimate_report_cost(len(list_figure_names(planner.plan)), len(planner.plan.runs))
+            serial_cost += 0 if self.since else PLANNING_SECONDS
+        jobs += [
+            (step, [])
+            for step in iterate_with_inputs(required_steps)
+            if not isinstance(step, (Run, *INLINE_STEP_TYPES)) and not planner.workspace.get_path(step).exists()
+        ]
+        return self.estimator.estimate_time(jobs, serial_cost, self.parallel_job_count)
 
     def format_counts(self) -> str:
         """Return one line with the run counts."""
@@ -68,8 +92,10 @@ class Progress:
         summary = self.format_counts()
         if reused_count := len(self.planner.reused_runs):
             summary += f" {reused_count} more are reused from the recorded results."
-        if not (seconds := self.estimate_seconds_left(self.statuses)):
+        if not (seconds := self.estimate_time_left().wall_seconds):
             return summary
         sample_count = self.estimator.sample_count
-        basis = f"from {sample_count} measured runs" if sample_count else "a guess until a run finishes here"
+        basis = f"from {sample_count} measured runs" if sample_count else "from this processor's speed"
+        if not sample_count and any(map(self.planner.sizer.runs_on_gpu, self.statuses)):
+            basis = "a guess until a run finishes on the GPU"
         return f"{summary} Time left: about {format_duration(seconds)} ({basis})."

@@ -1,69 +1,103 @@
-"""Estimating the time that unfinished runs will take, from the runs that this machine has finished."""
+"""Estimating the time of unfinished jobs on this machine, from their costs, its speed and its finished runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from statistics import median
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from tgbench.errors import InputError
-from tgbench.steps.base import Workspace
+from tgbench.models.common.declaration import BatchSettings
+from tgbench.steps.base import Step, Workspace
 from tgbench.steps.provenance import get_processor_name
 from tgbench.steps.runs import Run
 from tgbench.steps.store import load_run_metadata
-from tgbench.studies.job_resources import GPU_SPEEDUP, JobSizer
+from tgbench.steps.training import TrainingJob
+from tgbench.studies import speed
+from tgbench.studies.costs import estimate_job_overhead, runs_encoder
+from tgbench.studies.job_resources import GPU_SPEEDUP, JobSizer, estimate_core_seconds
 
 MAX_SAMPLES_PER_CELL = 5
-# Starting Python and importing a model's libraries.
-JOB_STARTUP_SECONDS = 5
+# The weight of an estimate against measurements, in seconds of cost. Far shorter runs hardly change it.
+PRIOR_SECONDS = 10
+
+
+class TimeEstimate(NamedTuple):
+    """The seconds that jobs take on one core, and by the clock on all that they may use."""
+
+    core_seconds: float = 0
+    wall_seconds: float = 0
 
 
 class TimeEstimator:
-    """Scales each run's declared cost by the ratio of measured to declared seconds in the most similar runs."""
+    """Scales costs by this machine's speed, and then by the times of the most similar finished runs."""
 
     def __init__(self, sizer: JobSizer, workspace: Workspace) -> None:
         self.sizer, self.workspace = sizer, workspace
         self.sample_count = 0
-        self._ratios: dict[tuple[object, ...], list[float]] = defaultdict(list)
+        self._samples: dict[tuple[object, ...], list[tuple[float, float]]] = defaultdict(list)
 
     def add_measurement(self, run: Run, check_hardware: bool = True) -> None:
         """Add the time of the finished `run`. With `check_hardware`, ignore a run from other hardware."""
         groups = self._list_groups(run)
-        if len(self._ratios[groups[0]]) >= MAX_SAMPLES_PER_CELL or not run.cost:
+        # The time of a run with embeddings includes a share of theirs, which is usually most of it.
+        if len(self._samples[groups[-1]]) >= MAX_SAMPLES_PER_CELL or run.embeddings:
             return
         try:
             metadata = load_run_metadata(self.workspace.get_path(run))
         except InputError:
             return
-        ran_on_gpu = ", cpu, " not in metadata.hardware
-        is_same_hardware = metadata.hardware.startswith(get_processor_name()) and ran_on_gpu == self.sizer.runs_on_gpu(
-            run
-        )
-        if is_same_hardware or not check_hardware:
+        is_same_device = (", cpu, " not in metadata.hardware) == self.sizer.runs_on_gpu(run)
+        if (is_same_device and metadata.hardware.startswith(get_processor_name())) or not check_hardware:
             self.sample_count += 1
-            # `seconds` includes the run's embeddings, which can take far longer than the run itself.
-            cost = run.cost + (run.embeddings.cost if run.embeddings else 0)
             for group in groups:
-                self._ratios[group].append(metadata.seconds / cost)
+                self._samples[group].append((metadata.cpu_seconds or metadata.seconds, run.cost))
 
     def estimate_run_seconds(self, run: Run) -> float:
-        """Return the estimated wall-clock seconds of `run`."""
-        default_ratio = 1 / GPU_SPEEDUP if self.sizer.runs_on_gpu(run) else 1
-        ratios = next(filter(None, map(self._ratios.get, self._list_groups(run))), [default_ratio])
-        return run.cost * median(ratios)
+        """Return the seconds of `run` on one core, or on its GPU."""
+        ratio = self._estimate_slowdown(run)
+        for samples in filter(None, map(self._samples.get, self._list_groups(run))):
+            measured_seconds, cost = map(sum, zip(*samples, strict=True))
+            ratio = (measured_seconds + PRIOR_SECONDS * ratio) / (cost + PRIOR_SECONDS)
+        return run.cost * ratio
 
-    def estimate_wall_seconds(self, runs: Iterable[Run], job_count: int, parallel_job_count: int) -> float:
-        """Return the time for `runs` in `job_count` jobs, of which the CPUs take `parallel_job_count` at once."""
-        cpu_seconds, gpu_seconds = float(job_count * JOB_STARTUP_SECONDS), 0.0
-        for run in runs:
-            seconds = self.estimate_run_seconds(run)
-            cpu_seconds += seconds
-            gpu_seconds += seconds * self.sizer.runs_on_gpu(run)
-        # A run's measured seconds include those that it waited for the other jobs on its GPU.
-        return max(cpu_seconds / parallel_job_count, gpu_seconds / (self.sizer.gpu_slots or parallel_job_count))
+    def estimate_time(
+        self, jobs: Iterable[tuple[Step, Sequence[Run]]], serial_cost: float, parallel_job_count: int
+    ) -> TimeEstimate:
+        """Return the time of some work, without that of downloading.
+
+        Args:
+            jobs: The step of each job, with those of its runs that are unfinished.
+            serial_cost: The cost of the work that no job overlaps, such as the report.
+            parallel_job_count: The number of cores, or of jobs that a cluster runs at once.
+        """
+        serial_seconds = serial_cost * speed.measure_slowdown(None)
+        parallel_seconds = gpu_seconds = longest_seconds = 0.0
+        for step, runs in jobs:
+            seconds = estimate_job_overhead(step, runs) * speed.measure_slowdown(None)
+            if isinstance(step, TrainingJob):
+                seconds += sum(map(self.estimate_run_seconds, runs))
+            else:
+                seconds += estimate_core_seconds(step) * self._estimate_slowdown(step)
+            if self.sizer.cores and any(run.timed_on for run in runs):
+                serial_seconds += seconds
+                continue
+            parallel_seconds += seconds
+            gpu_seconds += seconds * self.sizer.runs_on_gpu(step)
+            longest_seconds = max(longest_seconds, seconds / self.sizer.get_resources(step).threads)
+        gpu_slots = self.sizer.gpu_slots or parallel_job_count
+        wall_seconds = max(parallel_seconds / parallel_job_count, gpu_seconds / gpu_slots, longest_seconds)
+        return TimeEstimate(serial_seconds + parallel_seconds, serial_seconds + wall_seconds)
+
+    def _estimate_slowdown(self, step: Step) -> float:
+        if self.sizer.runs_on_gpu(step):
+            return 1 / GPU_SPEEDUP
+        return speed.measure_slowdown(_get_training_precision(step))
 
     def _list_groups(self, run: Run) -> list[tuple[object, ...]]:
-        """Return the keys of the measurement groups of `run`, from the most to the least specific."""
+        """Return the keys of the measurement groups of `run`, from the least to the most specific."""
         on_gpu = self.sizer.runs_on_gpu(run)
-        return [(on_gpu, run.model, run.label, run.settings.test_text), (on_gpu, run.model), (on_gpu,)]
+        model_group = (on_gpu, run.model, run.input_labels["encoder"])
+        # Nothing measures a GPU's speed but its runs.
+        return [*[(on_gpu,)] * on_gpu, model_group, (*model_group, run.label, run.settings.test_text)]
 
 
 def format_duration(seconds: float) -> str:
@@ -72,3 +106,11 @@ def format_duration(seconds: float) -> str:
         if seconds >= 2 * unit_seconds:
             return f"{seconds / unit_seconds:.0f} {unit}"
     return f"{seconds:.0f} seconds"
+
+
+def _get_training_precision(step: Step) -> str | None:
+    """Return the `precision` of a run that bfloat16 speeds up: one on minibatches, whose default is `auto`."""
+    if not isinstance(step, Run) or not (isinstance(step.settings, BatchSettings) or runs_encoder(step.settings)):
+        return None
+    field = type(step.settings).model_fields.get("precision")
+    return dict(step.settings)["precision"] if field and field.default == "auto" else None

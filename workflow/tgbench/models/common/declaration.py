@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 from tgbench.corpus.text_length import DEFAULT_MAX_TOKENS, DEFAULT_MAX_WORDS
 from tgbench.errors import create_unknown_name_error
 from tgbench.graphs.kinds import CORPUS_GRAPHS, GRAPH_KINDS, GraphSpec, create_graph_spec
+from tgbench.models.common.workload import FORWARD_WORK, PREDICTION_WORK, TaskSize, estimate_epoch_count
 from tgbench.schema import StrictModel
 
 Need = Literal["vectors", "encoder", "embeddings", "dependencies", "copies"]
@@ -22,6 +23,8 @@ MaxTokens = Annotated[int, Field(ge=3)]
 
 PAPER_ENCODER = "google-bert/bert-base-uncased"
 SENTENCE_ENCODER = "intfloat/e5-small-v2"
+# The work of building a corpus's graph, in epochs of training on it.
+GRAPH_BUILDING_EPOCHS = 30
 SVM_C_VALUES = (0.5, 2.0, 8.0)
 
 
@@ -47,6 +50,10 @@ class ModelSettings(StrictModel):
     def validation(self) -> Validation:
         """Whether validation labels are required. If they are unused, the model gets those texts as unlabelled ones."""
         return "needed"
+
+    def estimate_workload(self, size: TaskSize) -> float:
+        """Return the work of a run in any unit. `Card.cost` is scaled by its ratio to that of the default settings."""
+        return size.train + FORWARD_WORK * (size.total - size.train)
 
 
 class ClassWeightSettings(ModelSettings):
@@ -90,6 +97,12 @@ class TrainingSettings(ClassWeightSettings):
     precision: Precision = "auto"
     """The precision of training. Validation and prediction are in float32, except that DynGraph-BERT and BertGCN
     encode their graph's texts after each epoch in this precision, unless `graph_precision` is set."""
+
+    def estimate_workload(self, size: TaskSize) -> float:
+        epoch_count = estimate_epoch_count(self.epochs, self.patience)
+        if self.test_text == "in_training":
+            return (GRAPH_BUILDING_EPOCHS + epoch_count) * size.total
+        return epoch_count * (size.train + PREDICTION_WORK * size.validation) + PREDICTION_WORK * size.test
 
 
 class CorpusGraphSettings(TrainingSettings):
@@ -137,7 +150,8 @@ class Card:
     labels_new_text: bool = True
     """False if it can label only the texts that it saw in `fit`."""
     cost: float = 1
-    """Rough seconds of one core for a whole run, for each 1,000 words of labelled text."""
+    """Rough seconds of one core for a whole run with the default settings, for each 1,000 words of labelled text.
+    If the model fine-tunes an encoder, that is with bert-base."""
     threads: int = 1
     """The maximum number of cores that one run uses efficiently."""
     megabytes: int = 2000
