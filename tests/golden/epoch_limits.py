@@ -14,7 +14,7 @@ from tgbench.training.history import Epoch
 from tgbench.training.loop import run_training_loop
 
 NOISY_CURVE_COUNT, MAX_NOISY_EPOCHS = 8, 40
-LABELS = torch.tensor([0] * 9 + [1] * 3)
+LABELS = torch.tensor([0] * 35 + [1] * 5)
 
 
 def generate_smooth_logits(best_epoch: float) -> Iterator[Tensor]:
