@@ -53,6 +53,13 @@ def test_the_time_follows_the_speed_of_the_models_own_precision(create_planner, 
     assert estimate_time(planner).core_seconds == pytest.approx(seconds + 2 * planner.runs[0].cost * uses_bfloat16)
 
 
+def test_only_an_encoder_gains_from_faster_bfloat16(create_planner, set_slowdown):
+    set_slowdown(1, training=0.5)
+    progress = Progress(create_planner(datasets="mr", models=["esgnn", "bert"]), 1)
+    ratios = {run.model: progress.estimator.estimate_run_seconds(run) / run.cost for run in progress.statuses}
+    assert ratios == {"esgnn": 1, "bert": 0.5}
+
+
 def test_cores_divide_the_time_of_separate_jobs_but_not_of_one_job_or_of_timings(create_planner):
     def estimate_speedup(**overrides):
         estimate = estimate_time(create_planner(datasets="mr", models="s-lstm", **overrides), core_count=16)

@@ -90,7 +90,11 @@ class TimeEstimator:
     def _estimate_slowdown(self, step: Step) -> float:
         if self.sizer.runs_on_gpu(step):
             return 1 / GPU_SPEEDUP
-        return speed.measure_slowdown(_get_training_precision(step))
+        slowdown = speed.measure_slowdown(_get_training_precision(step))
+        if isinstance(step, Run) and runs_encoder(step.settings):
+            return slowdown
+        # The products of a small network are too small to gain from faster bfloat16 than the reference core's.
+        return max(slowdown, speed.measure_slowdown(None))
 
     def _list_groups(self, run: Run) -> list[tuple[object, ...]]:
         """Return the keys of the measurement groups of `run`, from the least to the most specific."""

@@ -4,13 +4,11 @@ import math
 import timeit
 from collections.abc import Callable
 from functools import cache
-from statistics import median
-from time import thread_time
 from typing import Any
 
-# The probes' CPU seconds on the reference core.
-INTERPRETER_SECONDS, FLOAT32_MATMUL_SECONDS, BFLOAT16_MATMUL_SECONDS = 0.0045, 0.006, 0.003
-MATRIX_SHAPE, PRODUCT_COUNT, REPEAT_COUNT = (256, 256), 30, 9
+# The probes' seconds on the reference core, inferred from another core's probes and its times for the same runs.
+INTERPRETER_SECONDS, FLOAT32_MATMUL_SECONDS, BFLOAT16_MATMUL_SECONDS = 340e-6, 157e-6, 53e-6
+MATRIX_SHAPE, REPEAT_COUNT = (256, 256), 200
 
 
 @cache
@@ -33,11 +31,12 @@ def measure_slowdown(training_precision: str | None) -> float:
 
         matrix = torch.from_numpy(matrix).to(choose_precision(training_precision, torch.device("cpu")))
     with threadpool_limits(1):
-        matmul_seconds = _measure_cpu_seconds(lambda: matrix @ matrix, PRODUCT_COUNT)
-    interpreter_seconds = _measure_cpu_seconds(lambda: sorted({str(index): index for index in range(5000)}), 10)
+        matmul_seconds = _measure_seconds(lambda: matrix @ matrix)
+    interpreter_seconds = _measure_seconds(lambda: sorted({str(index): index for index in range(5000)}))
     reference_seconds = BFLOAT16_MATMUL_SECONDS if training_precision else FLOAT32_MATMUL_SECONDS
     return math.sqrt(interpreter_seconds / INTERPRETER_SECONDS * matmul_seconds / reference_seconds)
 
 
-def _measure_cpu_seconds(function: Callable[[], object], call_count: int) -> float:
-    return median(timeit.repeat(function, timer=thread_time, repeat=REPEAT_COUNT, number=call_count))
+def _measure_seconds(function: Callable[[], object]) -> float:
+    """Return the shortest time of `function`. A call is far shorter than a time slice, so other load hardly counts."""
+    return min(timeit.repeat(function, repeat=REPEAT_COUNT, number=1))

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 # A forward pass in the precision of training, and one in float32, as validation and prediction make.
 FORWARD_WORK, PREDICTION_WORK = 0.3, 0.7
-# A run stops early after about this multiple of `patience`.
-EPOCHS_PER_PATIENCE = 3
+# A run stops early after about MIN_EPOCH_COUNT + EPOCHS_PER_PATIENCE × `patience` epochs.
+MIN_EPOCH_COUNT, EPOCHS_PER_PATIENCE = 8, 2
 TOKENS_PER_WORD = 1.3
 
 
@@ -25,4 +25,4 @@ class TaskSize(NamedTuple):
 
 def estimate_epoch_count(max_epochs: int, patience: int) -> int:
     """Return the expected number of epochs with early stopping."""
-    return min(max_epochs, EPOCHS_PER_PATIENCE * patience)
+    return min(max_epochs, MIN_EPOCH_COUNT + EPOCHS_PER_PATIENCE * patience)
