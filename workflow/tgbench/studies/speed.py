@@ -1,14 +1,15 @@
 """Measuring this machine's speed against that of the reference core, on which costs are declared."""
 
 import math
-import timeit
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
+from time import thread_time
 from typing import Any
 
-# The probes' seconds on the reference core, inferred from another core's probes and its times for the same runs.
+# The probes' CPU seconds on the reference core, inferred from another core's probes and its times for the same runs.
 INTERPRETER_SECONDS, FLOAT32_MATMUL_SECONDS, BFLOAT16_MATMUL_SECONDS = 340e-6, 157e-6, 53e-6
-MATRIX_SHAPE, REPEAT_COUNT = (256, 256), 200
+MATRIX_SHAPE, PROBE_SECONDS = (256, 256), 0.1
 
 
 @cache
@@ -38,5 +39,10 @@ def measure_slowdown(training_precision: str | None) -> float:
 
 
 def _measure_seconds(function: Callable[[], object]) -> float:
-    """Return the shortest time of `function`. A call is far shorter than a time slice, so other load hardly counts."""
-    return min(timeit.repeat(function, repeat=REPEAT_COUNT, number=1))
+    """Return the shortest CPU time of `function` within PROBE_SECONDS. On a shared core the median varies far more."""
+    times = [thread_time()]
+    while times[-1] - times[0] < PROBE_SECONDS:
+        function()
+        times.append(thread_time())
+    # A clock that ticks less often than the calls gives only their mean.
+    return min(end - start for start, end in pairwise(times)) or (times[-1] - times[0]) / (len(times) - 1)
