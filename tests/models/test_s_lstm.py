@@ -1,11 +1,8 @@
 import numpy as np
 import pytest
-import torch
 from scipy.special import expit, softmax
 
-from tests import toy
 from tests.models.word_models import (
-    TEXTS,
     apply_linear,
     assert_logits,
     build_model,
@@ -13,7 +10,6 @@ from tests.models.word_models import (
     measure_gradient_norm,
     randomise_weights,
 )
-from tgbench.models import s_lstm
 
 
 @pytest.mark.parametrize("context", [1, 2])
@@ -49,18 +45,6 @@ def test_follows_the_equations_with_and_without_padding(context):
         return apply_layer("linear", np.tanh(apply_layer("hidden", np.mean([*h, g], axis=0))))
 
     assert_logits(model, compute_expected_logits)
-
-
-def test_winograd_convolution_gives_the_same_logits_and_gradients(monkeypatch):
-    model, _ = randomise_weights("s-lstm", steps=3)
-    batch = model.encode(toy.create_documents(TEXTS)).build_batch(np.arange(len(TEXTS)))
-
-    def compute_outputs(use_winograd):
-        monkeypatch.setattr(s_lstm, "is_winograd_faster", lambda _: use_winograd)
-        logits = model.network(batch)
-        return logits, *torch.autograd.grad(logits.square().mean(), list(model.network.parameters()))
-
-    torch.testing.assert_close(compute_outputs(True), compute_outputs(False), atol=1e-4, rtol=1e-4)
 
 
 def test_gradients_are_clipped():

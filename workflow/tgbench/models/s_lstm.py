@@ -15,8 +15,6 @@ logits = W2 tanh(W1 (mean of g and every h_i) + b1) + b2          [classes]
 Word vectors are trained.
 """
 
-from collections.abc import Callable
-
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
@@ -27,7 +25,6 @@ from tgbench.models.common.words import WordBatch, WordEmbedding, WordModel
 from tgbench.nn.layers import Dropout, tanh
 from tgbench.nn.onednn import OneDNNLinear
 from tgbench.nn.pooling import pool_masked_mean
-from tgbench.nn.winograd import WinogradConvolution, is_winograd_faster
 from tgbench.training.hooks import clip_gradients
 
 
@@ -74,23 +71,13 @@ class WordCell(nn.Module):
         self.u = OneDNNLinear(hidden_size, 6 * hidden_size, bias=False)
         self.v = nn.Linear(hidden_size, 6 * hidden_size)
 
-    def apply_w(self, h: Tensor) -> Tensor:
-        """Return W [hL; h; hR]."""
-        h_left, h_right = sum_neighbour_states(h, self.context)
-        return self.w(torch.cat([h_left, h, h_right], dim=2))
-
-    def choose_convolution(self, h: Tensor) -> Callable[[Tensor], Tensor]:
-        """Return the fastest equivalent of `apply_w` for the steps of one forward pass on states like `h`."""
-        if self.context == 1 and is_winograd_faster(h):
-            return WinogradConvolution(self.w.weight, h.shape[1])
-        return self.apply_w
-
     def forward(
-        self, w_h: Tensor, c: Tensor, g: Tensor, c_g: Tensor, x: Tensor, u_x: Tensor, mask: Tensor
+        self, h: Tensor, c: Tensor, g: Tensor, c_g: Tensor, x: Tensor, u_x: Tensor, mask: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The next h and c, zero on padding. `w_h` is W [hL; h; hR], and `u_x` is U x, which no step changes."""
+        """The next h and c, zero on padding. `u_x` is U x, which no step changes."""
+        h_left, h_right = sum_neighbour_states(h, self.context)
         c_left, c_right = sum_neighbour_states(c, self.context)
-        gates = (w_h + u_x).add_(self.v(g)[:, None]).sigmoid_()
+        gates = (self.w(torch.cat([h_left, h, h_right], dim=2)) + u_x).add_(self.v(g)[:, None]).sigmoid_()
         *mixing_gates, o = gates.chunk(6, dim=2)
         # Gates lie between 0 and 1, so their softmax cannot overflow, and one final division normalises all five.
         left, right, f, s, e = (gate.exp() for gate in mixing_gates)
@@ -136,9 +123,8 @@ class SLSTM(nn.Module):
         # Under autocast a single float32 operand would convert every step's states to float32 and back.
         h, x, mask = (tensor.to(u_x.dtype) for tensor in [h, x, batch.mask[..., None]])
         c, g, c_g = x, pool_masked_mean(h, batch.mask), pool_masked_mean(x, batch.mask)
-        apply_w = self.words.choose_convolution(h)
         for _ in range(self.steps):
-            (h, c), (g, c_g) = self.words(apply_w(h), c, g, c_g, x, u_x, mask), self.sentence(h, c, g, c_g, mask)
+            (h, c), (g, c_g) = self.words(h, c, g, c_g, x, u_x, mask), self.sentence(h, c, g, c_g, mask)
         mean = (self.dropout(h).sum(dim=1) + g) / (mask.sum(dim=1) + 1)
         return self.linear(self.hidden(mean).tanh())
 
