@@ -35,6 +35,13 @@ def test_learns_and_is_unchanged_by_saving(graph, conv, edges, tmp_path):
     np.testing.assert_allclose(loaded.predict_proba(test), probabilities, atol=1e-6)
 
 
+@pytest.mark.parametrize("conv", ["gcn", "gat", "sage", "gin"])
+def test_trains_in_bfloat16(conv):
+    model = registry.create_model("gnn", {"conv": conv, "precision": "bfloat16", "epochs": 2}, "cpu")
+    model.fit(toy.create_task(model.settings))
+    assert model.history[1].loss < model.history[0].loss
+
+
 def test_pooling_equals_pytorch_geometric():
     h, batch = torch.randn(6, 4, requires_grad=True), torch.tensor([0, 0, 0, 1, 2, 2])
     outputs = [

@@ -1,50 +1,47 @@
 import pytest
 import torch
-from torch_geometric import nn as geometric
 
-from tgbench.nn.convolutions import GATConv, GCNConv, GINConv, Neighbourhoods, SAGEConv
+from tgbench.nn.convolutions import create_convolution, create_graph_arguments
 
-WIDTH, NODE_COUNT = 6, 9
+WIDTH, HEAD_COUNT, NODE_COUNT = 6, 2, 9
+WEIGHT, BIAS, ATTENTION = (WIDTH, WIDTH), (WIDTH,), (HEAD_COUNT, WIDTH // HEAD_COUNT)
+RELEASED_SHAPES = {
+    "gcn": {"linear.weight": WEIGHT, "linear.bias": BIAS},
+    "gat": {"linear.weight": WEIGHT, "a_source": ATTENTION, "a_target": ATTENTION, "bias": BIAS},
+    "sage": {"root.weight": WEIGHT, "neighbours.weight": WEIGHT, "neighbours.bias": BIAS},
+    "gin": {"mlp.0.weight": WEIGHT, "mlp.0.bias": BIAS, "mlp.2.weight": WEIGHT, "mlp.2.bias": BIAS},
+}
 
 
-def create_layers(name):
-    """Return our layer, PyTorch Geometric's, and the latter's parameters in terms of ours."""
-    if name == "gcn":
-        layer = GCNConv(WIDTH)
-        return layer, geometric.GCNConv(WIDTH, WIDTH), {"lin.weight": layer.linear.weight, "bias": layer.linear.bias}
-    if name == "gat":
-        layer = GATConv(WIDTH, 2)
-        parameters = {
-            "lin.weight": layer.linear.weight,
-            "att_src": layer.a_source[None],
-            "att_dst": layer.a_target[None],
-            "bias": layer.bias,
-        }
-        return layer, geometric.GATConv(WIDTH, WIDTH // 2, heads=2), parameters
-    if name == "sage":
-        layer = SAGEConv(WIDTH)
-        parameters = {
-            "lin_l.weight": layer.neighbours.weight,
-            "lin_l.bias": layer.neighbours.bias,
-            "lin_r.weight": layer.root.weight,
-        }
-        return layer, geometric.SAGEConv(WIDTH, WIDTH), parameters
-    layer = GINConv(WIDTH)
-    return layer, geometric.GINConv(layer.mlp), {}
+def compute_dense_output(kind, state, h, a):
+    """Return the layer's output for the edge weights `a` [targets, sources]."""
+
+    def apply_linear(name, x):
+        return x @ state[f"{name}.weight"].T + state.get(f"{name}.bias", 0)
+
+    looped = a + torch.eye(NODE_COUNT)
+    if kind == "gcn":
+        scale = looped.sum(dim=1).rsqrt()
+        return apply_linear("linear", scale[:, None] * looped * scale @ h)
+    if kind == "sage":
+        means = a.sign() @ h / a.sign().sum(dim=1, keepdim=True).clamp(min=1)
+        return apply_linear("root", h) + apply_linear("neighbours", means)
+    if kind == "gin":
+        return apply_linear("mlp.2", apply_linear("mlp.0", looped.sign() @ h).relu())
+    z = apply_linear("linear", h).view(NODE_COUNT, *ATTENTION).transpose(0, 1)
+    scores = z @ state["a_target"][..., None] + (z @ state["a_source"][..., None]).mT
+    attention = torch.nn.functional.leaky_relu(scores, 0.2).masked_fill(looped == 0, -torch.inf).softmax(dim=2)
+    return (attention @ z).transpose(0, 1).flatten(1) + state["bias"]
 
 
 @pytest.mark.parametrize("density", [0, 0.3])
-@pytest.mark.parametrize("name", ["gcn", "gat", "sage", "gin"])
-def test_outputs_and_gradients_equal_pytorch_geometric(name, density):
+@pytest.mark.parametrize("kind", RELEASED_SHAPES)
+def test_released_weights_give_the_dense_equations_on_a_directed_graph(kind, density):
     torch.manual_seed(0)
-    layer, reference, parameters = create_layers(name)
-    edge_index = (torch.rand(NODE_COUNT, NODE_COUNT) < density).fill_diagonal_(False).nonzero().T
-    edge_weight, h = torch.rand(edge_index.shape[1]), torch.randn(NODE_COUNT, WIDTH, requires_grad=True)
-    arguments = (h, edge_index, edge_weight) if name == "gcn" else (h, edge_index)
-    outputs = [
-        layer(h, Neighbourhoods(edge_index, edge_weight, NODE_COUNT)),
-        torch.func.functional_call(reference, parameters, arguments),
-    ]
-    torch.testing.assert_close(*outputs)
-    gradients = [torch.autograd.grad(output.square().sum(), [h, *layer.parameters()]) for output in outputs]
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+    state = {name: torch.randn(shape) for name, shape in RELEASED_SHAPES[kind].items()}
+    layer = create_convolution(kind, WIDTH, HEAD_COUNT)
+    layer.load_state_dict(state)
+    is_edge = (torch.rand(NODE_COUNT, NODE_COUNT) < density).fill_diagonal_(False)
+    a, h = torch.rand(NODE_COUNT, NODE_COUNT) * is_edge, torch.randn(NODE_COUNT, WIDTH)
+    arguments = create_graph_arguments(kind, is_edge.nonzero().T.flip(0), a[is_edge], NODE_COUNT)
+    torch.testing.assert_close(layer(h, *arguments), compute_dense_output(kind, state, h, a))

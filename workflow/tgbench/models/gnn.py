@@ -18,7 +18,6 @@ from torch.nn import functional as F
 from tgbench.graphs.kinds import CORPUS_GRAPHS
 from tgbench.models.common.declaration import SENTENCE_ENCODER, Card, DropRate, GraphSettings
 from tgbench.models.common.graph import GraphModel
-from tgbench.nn.convolutions import GATConv, GCNConv, GINConv, Neighbourhoods, SAGEConv
 from tgbench.nn.layers import Dropout
 
 if TYPE_CHECKING:
@@ -69,13 +68,6 @@ CARD = Card(
 )
 
 
-def create_convolution(settings: Settings) -> nn.Module:
-    """Return the graph convolution layer that `settings` specifies."""
-    if settings.conv == "gat":
-        return GATConv(settings.hidden, settings.heads)
-    return {"gcn": GCNConv, "sage": SAGEConv, "gin": GINConv}[settings.conv](settings.hidden)
-
-
 def pool_graphs(h: Tensor, ptr: Tensor) -> Tensor:
     """Return [graphs, 2 hidden]: the mean and the maximum of `h` [nodes, hidden] between the offsets `ptr`."""
     nodes = torch.arange(len(h), device=h.device)
@@ -85,22 +77,28 @@ def pool_graphs(h: Tensor, ptr: Tensor) -> Tensor:
 
 class GNN(nn.Module):
     def __init__(self, feature_dim: int, class_count: int, settings: Settings) -> None:
+        from tgbench.nn.convolutions import create_convolution
+
         super().__init__()
-        self.pools = not settings.is_corpus_graph
+        self.kind, self.pools = settings.conv, not settings.is_corpus_graph
         self.projection = nn.Linear(feature_dim, settings.hidden)
-        self.convolutions = nn.ModuleList(create_convolution(settings) for _ in range(settings.layers))
+        self.convolutions = nn.ModuleList(
+            create_convolution(settings.conv, settings.hidden, settings.heads) for _ in range(settings.layers)
+        )
         self.norms = nn.ModuleList(nn.LayerNorm(settings.hidden) for _ in range(settings.layers))
         self.dropout = Dropout(settings.dropout)
         self.linear = nn.Linear(settings.hidden * (2 if self.pools else 1), class_count)
-        self.neighbourhoods: Neighbourhoods | None = None
 
     def forward(self, graph: "Data") -> Tensor:
-        # The graph of a corpus is the same at every step, so it is sorted and normalised once.
-        if self.neighbourhoods is None or self.neighbourhoods.edge_index is not graph.edge_index:
-            self.neighbourhoods = Neighbourhoods(graph.edge_index, graph.edge_weight, len(graph.x))
+        from tgbench.nn.convolutions import create_graph_arguments
+
+        arguments = create_graph_arguments(self.kind, graph.edge_index, graph.edge_weight, len(graph.x))
         h = self.projection(graph.x)
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
-            h = h + norm(convolution(self.dropout(h), self.neighbourhoods)).relu()
+            # A CPU has no sparse product in bfloat16.
+            with torch.autocast(h.device.type, enabled=False):
+                messages = convolution(self.dropout(h).float(), *arguments)
+            h = h + norm(messages).relu()
         return self.linear(self.dropout(pool_graphs(h, graph.ptr) if self.pools else h))
 
 

@@ -1,102 +1,63 @@
-"""Four graph convolutions on `Edges`. They equal PyTorch Geometric's, without storing a vector for each edge.
+"""PyTorch Geometric's graph convolutions, with the initial weights and the saved weights of `gnn`."""
 
-Each maps h [nodes, width] and a `Neighbourhoods` to [nodes, width]. Only `GCNConv` reads the edge weights.
-"""
-
-from dataclasses import dataclass
-from functools import cached_property
+import warnings
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from tgbench.nn.edges import Edges
-from tgbench.nn.sparse import create_glorot_weight
+from tgbench.nn.pyg import GATConv, GCNConv, GINConv, SAGEConv, gcn_norm, to_torch_csr_tensor
+
+# The random parameters of each kind, in the order in which they are drawn, and their names in models of 0.2.0.
+PARAMETER_NAMES = {
+    "gcn": {"lin.weight": "linear.weight", "bias": "linear.bias"},
+    "gat": {"lin.weight": "linear.weight", "att_src": "a_source", "att_dst": "a_target"},
+    "sage": {"lin_r.weight": "root.weight", "lin_l.weight": "neighbours.weight", "lin_l.bias": "neighbours.bias"},
+    "gin": {f"nn.{name}": f"mlp.{name}" for name in ("0.weight", "0.bias", "2.weight", "2.bias")},
+}
 
 
-@dataclass(frozen=True)
-class Neighbourhoods:
-    """A graph without self-loops, and the forms of it that the convolutions need, each computed once.
+def create_convolution(kind: str, width: int, head_count: int) -> nn.Module:
+    """Return a layer that maps h [nodes, width] and the result of `create_graph_arguments` to [nodes, width].
 
-    Attributes:
-        edge_index: [2, edges]: the sources, then the targets.
-        edge_weight: [edges], or None for ones.
-        node_count: The number of nodes.
+    Its linear maps are initialised like `nn.Linear`, so a seed's weights do not depend on PyTorch Geometric's version.
     """
-
-    edge_index: Tensor
-    edge_weight: Tensor | None
-    node_count: int
-
-    @cached_property
-    def edges(self) -> Edges:
-        return Edges.from_unsorted(self.edge_index[1], self.edge_index[0], (self.node_count, self.node_count))[0]
-
-    @cached_property
-    def ones(self) -> Tensor:
-        return torch.ones(self.edge_index.shape[1], device=self.edge_index.device)
-
-    @cached_property
-    def with_self_loops(self) -> tuple[Edges, Tensor]:
-        """The edges of A + I, and their weights in D^-1/2 (A + I) D^-1/2."""
-        nodes = torch.arange(self.node_count, device=self.edge_index.device)
-        sources, targets = torch.cat([self.edge_index, nodes.expand(2, -1)], dim=1)
-        edges, order = Edges.from_unsorted(targets, sources, (self.node_count, self.node_count))
-        weights = F.pad(self.ones if self.edge_weight is None else self.edge_weight, (0, self.node_count), value=1)
-        scale = weights.new_zeros(self.node_count).index_add(0, targets, weights).rsqrt()
-        return edges, (scale[sources] * weights * scale[targets])[order]
+    with torch.random.fork_rng(devices=[]):
+        layer = {
+            "gcn": lambda: GCNConv(width, width, normalize=False),
+            "gat": lambda: GATConv(width, width // head_count, head_count),
+            "sage": lambda: SAGEConv(width, width),
+            "gin": lambda: GINConv(nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))),
+        }[kind]()
+    for name in PARAMETER_NAMES[kind]:
+        if name.startswith("att_"):
+            nn.init.xavier_uniform_(layer.get_parameter(name)[0])
+        else:
+            nn.init.uniform_(layer.get_parameter(name), -(width**-0.5), width**-0.5)
+    layer.register_load_state_dict_pre_hook(partial(_rename_saved_parameters, kind))
+    return layer
 
 
-class GCNConv(nn.Module):
-    """Kipf and Welling 2017: D^-1/2 (A + I) D^-1/2 h W + b."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.linear = nn.Linear(width, width)
-
-    def forward(self, h: Tensor, graph: Neighbourhoods) -> Tensor:
-        edges, weights = graph.with_self_loops
-        return self.linear(edges.sum(weights, h))
-
-
-class GATConv(nn.Module):
-    """Veličković et al. 2018: attention over a node and its neighbours, in `head_count` concatenated heads."""
-
-    def __init__(self, width: int, head_count: int) -> None:
-        super().__init__()
-        self.linear = nn.Linear(width, width, bias=False)
-        self.a_source = create_glorot_weight(head_count, width // head_count)
-        self.a_target = create_glorot_weight(head_count, width // head_count)
-        self.bias = nn.Parameter(torch.zeros(width))
-
-    def forward(self, h: Tensor, graph: Neighbourhoods) -> Tensor:
-        edges, _ = graph.with_self_loops
-        heads = self.linear(h).chunk(len(self.a_source), dim=1)
-        messages = []
-        for z, a_source, a_target in zip(heads, self.a_source, self.a_target, strict=True):
-            scores = (z @ a_source).index_select(0, edges.sources) + (z @ a_target).index_select(0, edges.targets)
-            messages.append(edges.sum(edges.softmax(F.leaky_relu(scores, 0.2)), z))
-        return torch.cat(messages, dim=1) + self.bias
+# The graph of a corpus is the same at every step.
+@lru_cache(maxsize=1)
+def create_graph_arguments(
+    kind: str, edge_index: Tensor, edge_weight: Tensor | None, node_count: int
+) -> tuple[Tensor, ...]:
+    """Return the arguments that follow h in a call of a layer of `kind`. Only "gcn" uses `edge_weight`."""
+    weights = None
+    if kind == "gcn":
+        edge_index, weights = gcn_norm(edge_index, edge_weight, node_count)
+    if kind == "gat" or not edge_index.is_cpu:
+        return (edge_index,) if weights is None else (edge_index, weights)
+    # With a sparse matrix a layer stores no vector for each edge, which halves a CPU's time on the graph of a corpus.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+        return (to_torch_csr_tensor(edge_index.flip(0), weights, node_count),)
 
 
-class SAGEConv(nn.Module):
-    """Hamilton et al. 2017: h W1 + mean(neighbours' h) W2 + b."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.root, self.neighbours = nn.Linear(width, width, bias=False), nn.Linear(width, width)
-
-    def forward(self, h: Tensor, graph: Neighbourhoods) -> Tensor:
-        degrees = graph.edges.offsets.diff().clamp(min=1)
-        return self.root(h) + self.neighbours(graph.edges.sum(graph.ones, h) / degrees[:, None])
-
-
-class GINConv(nn.Module):
-    """Xu et al. 2019, with ε = 0: MLP(h + sum(neighbours' h))."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.mlp = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
-
-    def forward(self, h: Tensor, graph: Neighbourhoods) -> Tensor:
-        return self.mlp(h + graph.edges.sum(graph.ones, h))
+def _rename_saved_parameters(kind: str, layer: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    for name, saved_name in PARAMETER_NAMES[kind].items():
+        if prefix + saved_name in state:
+            state[prefix + name] = state.pop(prefix + saved_name).view_as(layer.get_parameter(name))
+    if kind == "gin":
+        state.setdefault(f"{prefix}eps", torch.zeros(1))
