@@ -24,8 +24,6 @@ from tgbench.graphs.word_document import (
     compute_tf_idf,
     count_terms,
 )
-from tgbench.models.common import registry
-from tgbench.models.components.task_corpus import TaskCorpus
 from tgbench.nn.pyg import Batch
 
 TEXTS = [*toy.generate_examples(24, seed=0)[0], "", "rain", " ".join(toy.WORDS)]
@@ -85,17 +83,6 @@ def test_the_word_document_graph_is_that_of_textgcn():
         torch.sparse_coo_tensor(data.edge_index, data.edge_weight, expected.shape, check_invariants=True).to_dense(),
         expected.toarray(),
     )
-
-
-def test_the_heterogeneous_graph_is_that_of_sthgn_style():
-    model = registry.create_model("sthgn-style", {}, "cpu")
-    task = toy.create_task(model.settings)
-    corpus = TaskCorpus.from_task(task)
-    expected_features, expected_edges = model.build_features_and_graph(corpus, task)
-    graph = build_graph(corpus.documents, create_graph_spec("heterogeneous", None, None, 1), task.seed)
-    torch.testing.assert_close(compute_node_features(graph, task.vectors, None), expected_features)
-    assert graph.edges.keys() == expected_edges.keys()
-    assert not any((graph.edges[types] != block).nnz for types, block in expected_edges.items())
 
 
 def test_knn_joins_each_document_to_its_nearest_in_both_directions():

@@ -105,16 +105,30 @@ def _build_knn_graph(documents: Documents, neighbour_count: int) -> TextGraph:
 
 
 def _build_heterogeneous_graph(documents: Documents, window_size: int, neighbour_count: int, seed: int) -> TextGraph:
-    vocabulary, tokens = _encode_texts(documents.words)
+    graph = link_documents_and_words(*_encode_texts(documents.words), window_size, neighbour_count)
+    min_documents = min(DEFAULT_MIN_DOCUMENTS, math.ceil(COMMON_WORD_FRACTION * len(documents)))
+    return add_topic_nodes(graph, DEFAULT_TOPIC_COUNT, DEFAULT_LDA_ITERATIONS, min_documents, seed)
+
+
+def link_documents_and_words(
+    vocabulary: dict[str, int], tokens: TokenisedCorpus, window_size: int, neighbour_count: int
+) -> TextGraph:
+    """Return the heterogeneous graph without topics. A word has edges from the `neighbour_count` of highest PMI."""
     counts = count_terms(tokens)
     word_word = select_top_edges(compute_positive_pmi(tokens, window_size), neighbour_count)
-    min_documents = min(DEFAULT_MIN_DOCUMENTS, math.ceil(COMMON_WORD_FRACTION * len(documents)))
-    word_ids = select_common_words(counts, vocabulary, min_documents)
-    document_topic, topic_word = find_topics(counts[:, word_ids], DEFAULT_TOPIC_COUNT, DEFAULT_LDA_ITERATIONS, seed)
-    contents = _create_contents(compute_tf_idf(counts))
-    contents["topic"] = csr_array(topic_word) @ contents["word"][word_ids]
     edges = add_reverse_edges("document", "word", counts) | {("word", "word"): word_word}
-    return TextGraph(list(vocabulary), contents, edges | add_reverse_edges("document", "topic", document_topic))
+    return TextGraph(list(vocabulary), _create_contents(compute_tf_idf(counts)), edges)
+
+
+def add_topic_nodes(
+    graph: TextGraph, topic_count: int, iteration_count: int, min_documents: int, seed: int
+) -> TextGraph:
+    """Return `graph`, a result of `link_documents_and_words`, with LDA topics of the words in `min_documents` texts."""
+    counts = graph.edges["document", "word"]
+    word_ids = select_common_words(counts, graph.words, min_documents)
+    document_topic, topic_word = find_topics(counts[:, word_ids], topic_count, iteration_count, seed)
+    contents = graph.contents | {"topic": csr_array(topic_word) @ graph.contents["word"][word_ids]}
+    return TextGraph(graph.words, contents, graph.edges | add_reverse_edges("document", "topic", document_topic))
 
 
 def _create_contents(tf_idf: csr_array) -> dict[str, csr_array]:

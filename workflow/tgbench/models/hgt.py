@@ -21,9 +21,10 @@ import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from tgbench.graphs.heterogeneous import HeteroAdjacency, add_reverse_edges, restrict_to_receptive_field
-from tgbench.graphs.sparsify import select_top_edges
-from tgbench.graphs.word_document import compute_positive_pmi, compute_tf_idf, count_terms, normalise_rows
+from tgbench.graphs.construction import link_documents_and_words
+from tgbench.graphs.geometric import compute_node_features
+from tgbench.graphs.heterogeneous import HeteroAdjacency, restrict_to_receptive_field
+from tgbench.graphs.text_graph import TextGraph
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import Card, CorpusGraphSettings, DropRate, Need
 from tgbench.models.common.hetero_graph import HeteroGraphModel
@@ -137,20 +138,16 @@ class HGT(nn.Module):
 class HGTModel[S: Settings](HeteroGraphModel[S]):
     features: dict[str, Tensor]
 
-    def build_features_and_graph(self, corpus: TaskCorpus, task: Task) -> tuple[dict[str, np.ndarray], HeteroAdjacency]:
-        assert task.vectors, "settings.needs includes vectors, but task.vectors is None."
-        counts, words = count_terms(corpus.tokens), task.vectors.lookup(list(corpus.vocabulary))
-        word_word = select_top_edges(
-            compute_positive_pmi(corpus.tokens, self.settings.window), self.settings.word_neighbours
-        )
-        features = {"document": normalise_rows(compute_tf_idf(counts)) @ words, "word": words}
-        return features, add_reverse_edges("document", "word", counts) | {("word", "word"): word_word}
+    def build_graph(self, corpus: TaskCorpus, seed: int) -> TextGraph:
+        settings = self.settings
+        return link_documents_and_words(corpus.vocabulary, corpus.tokens, settings.window, settings.word_neighbours)
 
     def create_network(self, feature_dims: dict[str, int], relations: list[Relation], class_count: int) -> nn.Module:
         return HGT(feature_dims, relations, class_count, self.settings)
 
     def prepare_network(self, corpus: TaskCorpus, task: Task) -> nn.Module:
-        features, self.graph = self.build_features_and_graph(corpus, task)
+        graph = self.build_graph(corpus, task.seed)
+        features, self.graph = compute_node_features(graph, task.vectors, None), graph.edges
         self.features = {node_type: torch.as_tensor(x, device=self.device) for node_type, x in features.items()}
         feature_dims = {node_type: x.shape[1] for node_type, x in features.items()}
         # `HGTConv` needs each call's relations in the order in which it was given them, and a field keeps the graph's.

@@ -22,9 +22,10 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tgbench.graphs.heterogeneous import HeteroAdjacency, add_reverse_edges, drop_edges
+from tgbench.graphs.construction import add_topic_nodes
+from tgbench.graphs.heterogeneous import drop_edges
 from tgbench.graphs.sparsify import link_most_similar_rows
-from tgbench.graphs.topics import find_topics, select_common_words
+from tgbench.graphs.text_graph import TextGraph
 from tgbench.graphs.word_document import compute_tf_idf, count_terms
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import Card, DropRate
@@ -86,15 +87,9 @@ def sample_positives(neighbours: csr_array, document_indices: np.ndarray, rng: n
 class Classifier(HGTModel[Settings]):
     network: ContrastiveHGT
 
-    def build_features_and_graph(self, corpus: TaskCorpus, task: Task) -> tuple[dict[str, np.ndarray], HeteroAdjacency]:
-        settings, counts = self.settings, count_terms(corpus.tokens)
-        features, graph = super().build_features_and_graph(corpus, task)
-        word_ids = select_common_words(counts, corpus.vocabulary, settings.min_documents)
-        document_topic, topic_word = find_topics(
-            counts[:, word_ids], settings.topics, settings.lda_iterations, task.seed
-        )
-        features["topic"] = topic_word @ features["word"][word_ids]
-        return features, graph | add_reverse_edges("document", "topic", document_topic)
+    def build_graph(self, corpus: TaskCorpus, seed: int) -> TextGraph:
+        settings, graph = self.settings, super().build_graph(corpus, seed)
+        return add_topic_nodes(graph, settings.topics, settings.lda_iterations, settings.min_documents, seed)
 
     def create_network(self, feature_dims: dict[str, int], relations: list[Relation], class_count: int) -> nn.Module:
         return ContrastiveHGT(feature_dims, relations, class_count, self.settings)
