@@ -1,6 +1,6 @@
 """Samples of the development corpora with cached embeddings, for the benchmarks that fit a model many times."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +65,8 @@ def predict_test_rows(documents: Documents, labels: np.ndarray, roles: np.ndarra
     fields = registry.get_card("knn-smooth").settings.model_fields
     settings = {name: value for name, value in get_user_data_settings().items() if name in fields}
     model = registry.create_model("knn-smooth", settings, "cpu")
-    task, classes = build_task(model.settings, documents, labels, roles, 0, None, Path())
-    fit_model(model, replace(task, class_name_count=name_count))
+    task, classes = build_task(model.settings, documents, labels, roles, 0, None, Path(), name_count)
+    fit_model(model, task)
     test_documents = documents.take(np.flatnonzero(roles == "test"))
     probabilities = np.zeros((len(test_documents), labels.max() + 1))
     probabilities[:, classes] = model.predict_proba(test_documents)

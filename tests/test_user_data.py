@@ -1,13 +1,14 @@
 """The defaults on a user's data: near duplicates, rare classes, and labels as annotation tools store them."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 
 import tgbench
 from tests import toy
@@ -77,6 +78,51 @@ def test_a_class_of_one_percent_is_found_by_default():
     # The other three rows of the class share no word with any of its rows.
     assert rows["predicted"][rows["text"].str.contains("stolen")].tolist() == ["fraud", "fraud"]
     assert (rows["predicted"][rows["label"] == "ok"] == "fraud").sum() <= 5
+
+
+def generate_noisy_reviews(count, positive_share, seed):
+    """Return texts whose words depend only weakly on their labels, so that a model is about 75% accurate."""
+    rng = np.random.default_rng(seed)
+    is_positive = rng.random(count) < positive_share
+    word_ids = np.where(
+        rng.random((count, 10)) < 0.12,
+        20 * is_positive[:, None] + rng.integers(20, size=(count, 10)),
+        rng.integers(600, size=(count, 10)),
+    )
+    return [" ".join(f"w{word_id}" for word_id in row) for row in word_ids], np.where(
+        is_positive, "positive", "negative"
+    )
+
+
+@pytest.mark.parametrize(("positive_share", "typo_count"), [(0.5, 1), (0.7, 1), (0.9, 1), (0.5, 2), (0.9, 3)])
+def test_mistyped_labels_cost_neither_accuracy_nor_calibration(positive_share, typo_count, caplog):
+    texts, labels = generate_noisy_reviews(4000, positive_share, seed=0)
+    accuracies, confidences = [], []
+    for count in (0, typo_count):
+        train_labels = [*labels[: 1000 - count], *["postive"] * count]
+        model = TextClassifier("tfidf-svm", settings={"c_values": [0.5]}).fit(texts[:1000], train_labels)
+        accuracies.append(model.score(texts[1000:], labels[1000:]))
+        confidences.append(model.predict_proba(texts[1000:]).max(axis=1).mean())
+    assert accuracies[1] >= accuracies[0] - 0.01
+    assert abs(confidences[1] - accuracies[1]) <= abs(confidences[0] - accuracies[0]) + 0.02
+    assert ("'postive' in row 999" in caplog.text) == (typo_count == 1)
+
+
+@pytest.mark.parametrize(
+    ("class_sizes", "class_name_count", "expected"),
+    [
+        ([700, 300, 1], 0, None),
+        ([750, 250, 1], 0, [2 / 3, 2, 2 / 3]),
+        ([30, 29, 1], 0, None),
+        ([28, 28, 1], 0, [19 / 28, 19 / 28, 19]),
+        ([50, 50, 2], 0, [0.68, 0.68, 17]),
+        ([40, 40, 1], 1, [0.675, 0.675, 27]),
+    ],
+)
+def test_a_single_row_beside_large_classes_is_not_balanced(class_sizes, class_name_count, expected):
+    labels = np.repeat([0, 1, 2], class_sizes)
+    weights = compute_class_weights(ClassWeightSettings(balance_rare_classes=True), labels, labels, class_name_count)
+    assert weights == pytest.approx(expected)
 
 
 def test_balanced_labels_are_not_weighted():
@@ -200,6 +246,36 @@ def test_stratified_cross_validation_skips_missing_numbers_that_are_filled_with_
     labels = pd.Series(indices).mask(np.arange(60) % 4 == 0)
     model = TextClassifier("tfidf-svm", settings={"c_values": [2]}, unlabelled=-1)
     assert cross_val_score(model, texts, labels.fillna(-1), cv=2, error_score="raise").tolist() == [1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:Number of classes in training fold")
+@pytest.mark.parametrize(("classes", "marker"), [(["a", "b", "c"], ""), ([0, 1, 2], -1), ([2, 3, 4], 1)])
+def test_cross_val_predict_does_not_train_on_unlabelled_rows(classes, marker):
+    texts, indices = toy.generate_examples(60, seed=0)
+    is_unlabelled = np.arange(60) % 4 == 0
+    labels = np.where(is_unlabelled, marker, np.array(classes)[indices])
+    model = TextClassifier("tfidf-svm", settings={"c_values": [2]}, unlabelled=marker or None)
+    probabilities = cross_val_predict(model, texts, labels, cv=2, method="predict_proba")
+    assert not probabilities[:, 0].any()
+    assert probabilities[:, 1:].argmax(axis=1).tolist() == list(indices)
+
+
+@pytest.mark.parametrize(
+    ("class_sizes", "is_refused"),
+    [((10, 5, 5), False), ((11, 5, 5), True), ((11, 5, 0), True), ((11, 0, 5), False), ((11, 0, 0), True)],
+)
+def test_minus_one_in_most_rows_is_ambiguous_unless_it_is_beside_one_alone(class_sizes, is_refused):
+    labels = np.repeat([-1, 0, 1], class_sizes)
+    with pytest.raises(InputError, match="unlabelled=-1") if is_refused else nullcontext():
+        assert -1 in TextClassifier("tfidf-svm").fit(toy.generate_examples(len(labels), seed=0)[0], labels).classes_
+
+
+def test_a_transductive_model_predicts_the_empty_text_that_it_was_fitted_with():
+    texts = [*BASE["text"], ""]
+    model = TextClassifier("textgcn", settings={"epochs": 1}).fit(texts, [*BASE["label"], None])
+    assert model.predict_proba(texts).sum(axis=1) == pytest.approx(np.ones(len(texts)))
+    with pytest.raises(InputError, match="1 of these 2 were not"):
+        model.predict(["", "new text"])
 
 
 def test_a_table_of_one_column_is_that_column():

@@ -55,6 +55,40 @@ def test_a_shared_banner_neither_creates_nor_hides_near_duplicates():
     assert group_near_duplicates([*texts, f"Re: {texts[3]}."]).tolist() == [*range(len(texts)), 3]
 
 
+def generate_sentences(count, word_count, seed):
+    rng = np.random.default_rng(seed)
+    return [" ".join(map("".join, rng.choice(list("abcdefghijklmnop"), (word_count, 5)))) for _ in range(count)]
+
+
+@pytest.mark.parametrize("copy_count", [2, 10, 11, 12, 300])
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_of_a_form_letter_share_a_group_however_many_there_are(copy_count, seed):
+    letters, names = generate_sentences(12, 14, seed), generate_sentences(copy_count, 1, seed + 10)
+    banner = BANNER if seed else ""
+    texts = np.array([f"{letter} {name} {banner}" for letter in letters for name in names])
+    order = np.random.default_rng(seed).permutation(len(texts))
+    assert group_near_duplicates(texts[order].tolist()).tolist() == pd.factorize(order // copy_count)[0].tolist()
+
+
+@pytest.mark.parametrize(("other_count", "expected_group_count"), [(19, 20), (20, 1)])
+def test_a_passage_of_most_texts_is_a_template(other_count, expected_group_count):
+    texts = [f"{LONG_TEXT} {name}" for name in generate_sentences(20, 1, 0)]
+    groups = group_near_duplicates(texts + generate_sentences(other_count, 8, 1))
+    assert len(set(groups[:20])) == expected_group_count
+
+
+@pytest.mark.parametrize("template", ["The upload failed with the status {}", LONG_TEXT + " error {}"])
+@pytest.mark.parametrize("first_number", [400, 40400])
+@pytest.mark.parametrize(
+    ("labels", "expected_group_count"),
+    [("aaaaaa", 1), ("aaaabb", 1), ("aaabbb", 6), ("abcabc", 6), (["a", "a", "", "", "", ""], 1), ([None] * 6, 1)],
+)
+def test_numbers_separate_texts_only_if_their_labels_disagree(template, first_number, labels, expected_group_count):
+    texts = [template.format(first_number + index) for index in range(6)]
+    groups = group_near_duplicates([*texts, f"Re: {texts[0]}"], [*labels, None])
+    assert (len(set(groups)), groups[-1]) == (expected_group_count, groups[0])
+
+
 def test_a_chain_of_small_edits_does_not_become_one_group():
     words = [f"word{number}" for number in range(100)]
     groups = group_near_duplicates(" ".join(words[start // 2 : (start + 1) // 2 + 5]) for start in range(180))

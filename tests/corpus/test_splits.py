@@ -176,7 +176,7 @@ def test_validation_does_not_take_a_class_whose_only_text_resembles_another_clas
 
 def test_a_split_that_near_duplicates_make_impossible_reports_their_count():
     corpus = build_corpus_table(
-        (f"your order {number} has shipped", "ab"[number % 2], "") for number in range(5000, 5040)
+        (f"your order {number} has shipped", "ab"[number % 4 == 0], "") for number in range(5000, 5040)
     )
     with pytest.raises(InputError, match=r"near duplicates .* 40 labelled rows count as 1\."):
         assign_roles(corpus, group_near_duplicates=True)

@@ -16,6 +16,7 @@ RESULT_THRESHOLDS = {
     "graphs.neighbours:MIN_APPROXIMATE_POINT_COUNT": (25_000, 50),
     "graphs.neighbours:PROBE_COUNT": (48, 5),
     "models.components.class_weights:MIN_IMBALANCE_RATIO": (3, 1),
+    "models.components.class_weights:MIN_MEAN_CLASS_SIZE": (20, 2),
     "models.knn_distill:CALIBRATION_TEXT_COUNT": (2000, 10),
     "models.knn_smooth:CLASSES_PER_NODE": (64, 4),
     "models.knn_smooth:LSA_DIM": (128, 8),

@@ -1,5 +1,6 @@
 import json
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,7 @@ def test_duplicates_do_not_narrow_the_interval(model):
 
 
 def test_training_rows_are_left_out_also_if_reformatted(model):
-    texts = [*NEW_TEXTS, *TRAIN_TEXTS[:5], f"RE: {TRAIN_TEXTS[5].upper()}! #12"]
+    texts = [*NEW_TEXTS, *TRAIN_TEXTS[:5], f"RE: {TRAIN_TEXTS[5].upper()}"]
     labels = [*NEW_LABELS, *CLASSES[TRAIN_INDICES[:6]]]
     evaluation = tgbench.evaluate(model, texts, labels)
     assert (evaluation.row_count, evaluation.accuracy.value) == (4, 75)
@@ -77,6 +78,27 @@ def test_training_rows_are_left_out_also_if_reformatted(model):
     assert tgbench.evaluate(model, texts, labels, keep_seen=True).accuracy.value == 90
     with pytest.raises(InputError, match="trained on all 60 labelled rows"):
         tgbench.evaluate(model, TRAIN_TEXTS, CLASSES[TRAIN_INDICES])
+
+
+@pytest.mark.parametrize(
+    ("suffixes", "new_suffixes"),
+    [(["401", "500"], ["403", "503"]), (["#4010", "#5000"], ["#4030", "#5030"]), ([":)", ":("], [":))", ":(("])],
+)
+def test_a_row_that_differs_in_a_number_or_punctuation_is_scored(suffixes, new_suffixes):
+    def build_texts(endings):
+        return [f"The upload to the {name} failed with status {end}" for name in ("server", "disk") for end in endings]
+
+    model = tgbench.TextClassifier("tfidf-svm").fit(build_texts(suffixes), ["a", "b"] * 2)
+    evaluation = tgbench.evaluate(model, build_texts(suffixes + new_suffixes), ["a", "b"] * 4)
+    assert (evaluation.row_count, evaluation.seen_count, evaluation.similar_count) == (4, 4, 4)
+
+
+def test_a_model_without_exact_digests_refuses_only_the_rows_that_it_cannot_tell_apart(model):
+    old_model = copy(model)
+    old_model.training_digests_ = replace(model.training_digests_, exact_labelled=None, exact_unlabelled=None)
+    assert tgbench.evaluate(old_model, ["snow 12", TRAIN_TEXTS[0]], NEW_LABELS[:2]).seen_count == 1
+    with pytest.raises(InputError, match="1 of these rows may be among them"):
+        tgbench.evaluate(old_model, ["snow", f"{TRAIN_TEXTS[0]} 2027"], NEW_LABELS[:2])
 
 
 def test_an_unknown_label_is_an_error_and_a_blank_one_is_left_out(model):

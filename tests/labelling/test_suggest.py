@@ -6,6 +6,7 @@ import pytest
 
 import tgbench
 from tests import toy
+from tgbench.corpus.text_digests import hash_texts
 from tgbench.errors import InputError
 
 CLUSTERS = np.repeat(np.arange(5), [150, 60, 40, 30, 20])
@@ -18,12 +19,14 @@ def parse_csv(text):
 
 
 def test_without_labels_each_cluster_gets_a_row_and_the_largest_is_first():
-    assert CLUSTERS[tgbench.suggest(TEXTS, count=5, embeddings=EMBEDDINGS)].tolist() == [0, 1, 2, 3, 4]
+    indices = tgbench.suggest(TEXTS, count=6, embeddings=EMBEDDINGS)
+    assert CLUSTERS[np.delete(indices, 4)].tolist() == [0, 1, 2, 3, 4]
+    assert indices[4] == hash_texts(TEXTS).argmin()
 
 
 @pytest.mark.parametrize("labelled_cluster_count", [1, 3])
 def test_clusters_without_a_label_are_preferred(labelled_cluster_count):
-    is_labelled = (np.arange(len(CLUSTERS)) % 5 == 0) & (labelled_cluster_count > CLUSTERS)
+    is_labelled = (np.arange(len(CLUSTERS)) % 2 == 0) & (labelled_cluster_count > CLUSTERS)
     labels, count = np.where(is_labelled, CLUSTERS, -1), 5 - labelled_cluster_count
     indices = tgbench.suggest(TEXTS, labels, count=count, embeddings=EMBEDDINGS, unlabelled=-1)
     assert sorted(CLUSTERS[indices]) == list(range(labelled_cluster_count, 5))
@@ -35,6 +38,12 @@ def test_no_suggestion_is_empty_or_a_duplicate_of_another_or_of_a_labelled_row(c
     indices = tgbench.suggest(texts, [None, "x", *[None] * 5], count=count, embeddings=np.ones((7, 4)))
     assert len(set(indices)) == len(indices) == min(count, 3)
     assert set(indices) <= {3, 5, 6}
+
+
+def test_a_text_that_differs_from_a_labelled_one_in_a_number_is_suggested(caplog):
+    texts = [f"The upload to the server failed with status {code}" for code in (401, 404, 500, 401)]
+    assert tgbench.suggest(texts, ["auth", None, None, None], count=3).tolist() == [1, 2]
+    assert "only 2 texts can be suggested" in caplog.text
 
 
 def test_a_large_input_is_sampled_with_every_labelled_class(monkeypatch):
@@ -55,6 +64,8 @@ def test_a_large_input_is_sampled_with_every_labelled_class(monkeypatch):
     [
         ({"count": 0}, "from 1 to 5,000, got 0"),
         ({"count": 1, "embeddings": EMBEDDINGS[1:]}, r"shape \(299, 16\)"),
+        ({"count": 1, "y": [-1] * 300}, "-1 is ambiguous beside no other label"),
+        ({"count": 1, "y": [0, 1] + [-1] * 298}, "-1 is ambiguous beside 0, 1"),
         ({"count": 1, "y": np.where(CLUSTERS, CLUSTERS, -1)}, "-1 is ambiguous"),
     ],
 )

@@ -1,5 +1,6 @@
 """Any of the models as a scikit-learn estimator for raw text."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import batched
@@ -16,13 +17,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tgbench import preprocessing, saved_model
-from tgbench.corpus.arguments import encode_labels, get_column, parse_row_numbers, parse_texts, validate_embeddings
+from tgbench.corpus.arguments import (
+    encode_labels,
+    get_column,
+    get_column_name,
+    parse_row_numbers,
+    parse_texts,
+    validate_embeddings,
+)
 from tgbench.corpus.class_names import ClassNames, parse_class_names
 from tgbench.corpus.cleaning import Cleaning, Tokeniser, WordFilter
 from tgbench.corpus.documents import Documents
 from tgbench.corpus.labels import check_minus_one, format_label, parse_label
 from tgbench.corpus.protocol import SplitProtocol
 from tgbench.corpus.readers import build_corpus_table
+from tgbench.corpus.sklearn_labels import decode_labels
 from tgbench.corpus.splits import draw_split
 from tgbench.corpus.text_digests import TrainingDigests
 from tgbench.errors import InputError
@@ -31,6 +40,7 @@ from tgbench.models.common import registry
 from tgbench.models.common.declaration import Need
 from tgbench.models.common.fitting import build_task, fit_model
 from tgbench.models.common.user_defaults import get_user_data_settings
+from tgbench.models.components.class_weights import find_suspected_typos
 from tgbench.prediction.columns import NO_ROW
 from tgbench.prediction.options import PredictionOptions
 from tgbench.prediction.predictor import Predictor
@@ -44,6 +54,8 @@ from tgbench.training.seeding import seed_generators
 INDEPENDENT_PREDICTION_SETTINGS = {"dyngraph-bert": {"propagate_at_test": False}}
 NULLABLE_DTYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 PREDICTION_BATCH_SIZE = 2048
+MAX_NAMED_ROW_COUNT = 10
+log = logging.getLogger(__name__)
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -127,12 +139,17 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             row_numbers: The number by which `explain` refers to each text; by default its index in `X`.
         """
         texts = parse_texts(X)
-        labels = self.parse_labels(y, len(texts))
+        decoded_y = decode_labels(y)
+        labels = self.parse_labels(decoded_y, len(texts))
         self._check_minus_one(labels)
+        if decoded_y is not y:
+            # `cross_val_predict` orders its columns by `classes_`, which must therefore stay encoded.
+            labels = [None if label is None else int(index) for label, index in zip(labels, y, strict=True)]
         training_digests = TrainingDigests.from_texts(texts, [label is not None for label in labels])
         name_texts, name_labels = parse_class_names(self.class_names, labels)
         numbers = np.append(parse_row_numbers(row_numbers, len(texts)), np.full(len(name_texts), NO_ROW))
         class_indices, classes = encode_labels(labels + name_labels)
+        _report_suspected_typos(classes[class_indices[class_indices >= 0]], numbers[class_indices >= 0])
         model_name = registry.register_model(str(self.model))
         # A plug-in may initialise its weights in its constructor.
         with seed_generators(self.seed, import_torch=model_name in registry.user_models):
@@ -150,9 +167,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             encoder_path = fetch_resource(resolution.resolve_encoder(str(self.encoder_)))
         # An unlabelled row's index of -1 selects a class too, but its role keeps that label from the model.
         task, training_classes = build_task(
-            model.settings, documents, classes[class_indices], roles, self.seed, vectors_path, encoder_path
+            model.settings,
+            documents,
+            classes[class_indices],
+            roles,
+            self.seed,
+            vectors_path,
+            encoder_path,
+            len(name_texts),
         )
-        task = attach_task_embeddings(model, replace(task, class_name_count=len(name_texts)))
+        task = attach_task_embeddings(model, task)
         if "copies" in needs:
             wordnet_path = _fetch_nltk_resource("wordnet", self.wordnet) if self.wordnet else None
             copies = preprocessing.augment_training_texts(documents.texts, roles, wordnet_path, self.seed)
@@ -165,10 +189,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.training_digests_: TrainingDigests | None = training_digests
         self.model_, self.classes_ = model, np.array(training_classes, classes.dtype)
         self.name_, self.tokeniser_, self.word_filter_ = model_name, cleaning.tokeniser, word_filter
-        column = get_column(X, "X")
-        self.text_column_: str | list[str] | None = (
-            column.name if isinstance(column, pd.Series) and isinstance(column.name, str) else None
-        )
+        self.text_column_: str | list[str] | None = get_column_name(X, "X")
+        self.label_column_ = get_column_name(y, "y")
         return self
 
     def _draw_split(
@@ -334,6 +356,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             "tokeniser": self.tokeniser_,
             "word_filter": self.word_filter_.model_dump(mode="json"),
             "text_column": self.text_column_,
+            "label_column": self.label_column_,
         }
         saved_model.write_model(Path(model_directory), manifest, self._save_files, overwrite)
 
@@ -366,7 +389,7 @@ def load(
             )
         classifier.name_, classifier.classes_ = classifier.model, np.array(manifest["classes"])
         classifier.tokeniser_, classifier.word_filter_ = manifest["tokeniser"], WordFilter(**manifest["word_filter"])
-        classifier.text_column_ = manifest["text_column"]
+        classifier.text_column_, classifier.label_column_ = manifest["text_column"], manifest.get("label_column")
         classifier.model_ = registry.create_model(classifier.model, classifier.settings or {}, device)
         classifier.model_.load(files_directory)
         classifier.reference_ = TrainingReference.load(files_directory)
@@ -389,6 +412,14 @@ def select_encoder_name(texts: Sequence[str], encoder: str) -> str:
 def fetch_resource(step: Step) -> Path:
     """Return the output of `step` in the user's cache, downloading or building it if it is missing."""
     return Workspace(get_cache_directory(), get_mirror_directory()).ensure_output(step)
+
+
+def _report_suspected_typos(labels: np.ndarray, row_numbers: np.ndarray) -> None:
+    """Log the result of `find_suspected_typos`. Both arguments are [labelled rows]; a class name has NO_ROW."""
+    indices = find_suspected_typos(labels, int(np.sum(row_numbers == NO_ROW)))
+    if len(indices):
+        rows = [f"{labels[index].item()!r} in row {row_numbers[index]}" for index in indices[:MAX_NAMED_ROW_COUNT]]
+        log.warning(f"Labels that occur once and may be mistyped ({len(indices):,}): {', '.join(rows)}.")
 
 
 def _fetch_nltk_resource(parameter_name: Literal["stop_words", "wordnet"], value: str) -> Path:

@@ -17,7 +17,6 @@ from tgbench.corpus.arguments import parse_texts
 from tgbench.corpus.cells import format_names
 from tgbench.corpus.duplicates import group_near_duplicates
 from tgbench.corpus.labels import check_minus_one, format_label, match_labels
-from tgbench.corpus.text_digests import hash_texts
 from tgbench.errors import InputError
 from tgbench.prediction.columns import Predictions
 
@@ -67,16 +66,22 @@ def evaluate(
         and "-1" in map(format_label, rows["label"].unique())
     ):
         remedy = "Set --unlabelled (unlabelled=) to -1 if it marks them, or to '' if it is a class."
-        check_minus_one([-1, *classes], remedy)
+        check_minus_one(
+            [*classes, *(label for label in rows["label"] if format_label(label) in ("-1", *classes))], remedy
+        )
     labels = _convert_labels(rows["label"].map(str), classes, similar_labels)
 
-    seen_count = seen_unlabelled_count = None
+    seen_count = seen_unlabelled_count = similar_count = None
     is_scored = np.ones(len(rows), bool)
     if digests := model.training_digests_:
-        row_digests = hash_texts(rows["text"])
-        is_seen = np.isin(row_digests, digests.labelled)
-        seen_count, seen_unlabelled_count = int(is_seen.sum()), int(np.isin(row_digests, digests.unlabelled).sum())
-        is_scored = ~is_seen | keep_seen
+        matches = digests.match_texts(rows["text"].tolist())
+        seen_count, seen_unlabelled_count, similar_count = (int(mask.sum()) for mask in matches)
+        if similar_count and digests.exact_labelled is None and not keep_seen:
+            raise InputError(
+                f"This model's record of its training texts omits their numbers, so {similar_count:,} of these rows "
+                f"may be among them. Train it again, or pass {KEEP_SEEN_OPTION} if it was trained on none."
+            )
+        is_scored = ~matches.is_labelled | keep_seen
     if not is_scored.any():
         raise InputError(
             f"The model was trained on all {len(rows):,} labelled rows, so none can be scored. Use other rows, or "
@@ -86,12 +91,13 @@ def evaluate(
     unknown_labels = dict(Counter(labels[~labels.isin(classes)]).most_common())
     class_names = pd.Index([*classes, *unknown_labels])
     predicted, confidences = _predict_classes(model, texts)
-    predictions = TextPredictions(group_near_duplicates(texts), class_names.get_indexer(labels), predicted)
+    predictions = TextPredictions(group_near_duplicates(texts, labels), class_names.get_indexer(labels), predicted)
     return Evaluation(
         **score_predictions(predictions, confidences, class_names.to_numpy()),
         blank_count=blank_count,
         seen_count=seen_count,
         seen_unlabelled_count=seen_unlabelled_count,
+        similar_count=similar_count,
         unknown_labels=unknown_labels,
     )
 

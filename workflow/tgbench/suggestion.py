@@ -10,8 +10,9 @@ import pandas as pd
 
 from tgbench.classifier import TextClassifier, fetch_resource, select_encoder_name
 from tgbench.corpus.arguments import parse_texts
-from tgbench.corpus.duplicates import group_near_duplicates
+from tgbench.corpus.duplicates import group_near_duplicates, split_by_numbers
 from tgbench.corpus.labels import check_minus_one
+from tgbench.corpus.random_sample import RANDOM_ROW_INTERVAL, find_random_rows, select_random_rows
 from tgbench.errors import InputError
 from tgbench.features.frozen_encoder import FrozenEncoder
 from tgbench.graphs.selection import select_informative_rows
@@ -48,31 +49,48 @@ def suggest(
         device: "auto", "cpu", "cuda" or "cuda:N".
 
     Returns:
-        Positions in `X`, the most useful first. No text is empty, or a near duplicate of another or of a labelled
-        text, so there are fewer than `count` if `X` has too few such texts.
+        Positions in `X`, the most useful first. Every fifth is random, for measuring accuracy. No text is empty, or a
+        near duplicate of another or of a labelled text, so there are fewer than `count` if `X` has too few such texts.
     """
     if not isinstance(count, Integral) or not 1 <= count <= MAX_COUNT:
         raise InputError(f"count must be an integer from 1 to {MAX_COUNT:,}, got {count!r}.")
     texts = parse_texts(X)
     labels = [None] * len(texts) if y is None else TextClassifier(unlabelled=unlabelled).parse_labels(y, len(texts))
     if unlabelled is None:
-        check_minus_one(set(labels) - {None}, "Pass unlabelled=-1 if it marks them, or unlabelled='' if it is a class.")
+        remedy = "Pass unlabelled=-1 if it marks them, or unlabelled='' if it is a class."
+        check_minus_one((label for label in labels if label is not None), remedy)
     if embeddings is not None and (np.ndim(embeddings) != 2 or len(embeddings) != len(texts)):
         raise InputError(f"There are {len(texts)} texts, but embeddings has the shape {np.shape(embeddings)}.")
 
     sample = _sample_distinct_rows(texts, labels, seed)
     candidates = sample.index[sample["label"] < 0].to_numpy()
     if len(candidates) <= count:
+        if len(candidates) < count:
+            log.warning(
+                f"count is {count:,}, but only {len(candidates):,} texts can be suggested: every other one is empty, "
+                "labelled, or a near duplicate."
+            )
         return candidates
     if embeddings is None:
         sample_embeddings = _embed_texts([texts[index] for index in sample.index], encoder, device)
     else:
         sample_embeddings = np.asarray(embeddings)[sample.index].astype(np.float32)
     log.info(f"Selecting {count:,} of {len(candidates):,} distinct unlabelled texts.")
-    selected = select_informative_rows(
-        sample_embeddings, sample["label"].to_numpy(), sample["row_count"].to_numpy(), count, seed
-    )
-    return sample.index.to_numpy()[selected]
+    # Counting on from the earlier labels gives small batches their share too.
+    is_random = (len(sample) - len(candidates) + np.arange(1, count + 1)) % RANDOM_ROW_INTERVAL == 0
+    selected = np.empty(count, np.int64)
+    selected[is_random] = candidates[select_random_rows((texts[index] for index in candidates), is_random.sum())]
+    if not is_random.all():
+        # If the informative rows avoided the clusters of the random ones, the accuracy on those would be too low.
+        labelled = sample.index[sample["label"] >= 0]
+        earlier_indices = find_random_rows(*([texts[index] for index in part] for part in (labelled, candidates)))
+        is_kept = ~sample.index.isin([*selected[is_random], *labelled[earlier_indices]])
+        sample_labels, row_counts = sample[["label", "row_count"]].to_numpy()[is_kept].T
+        indices = select_informative_rows(
+            sample_embeddings[is_kept], sample_labels, row_counts, count - is_random.sum(), seed
+        )
+        selected[~is_random] = sample.index[is_kept][indices]
+    return selected
 
 
 def _sample_distinct_rows(texts: list[str], labels: list[Any], seed: int) -> pd.DataFrame:
@@ -80,7 +98,9 @@ def _sample_distinct_rows(texts: list[str], labels: list[Any], seed: int) -> pd.
 
     A group with a labelled row is represented by that. The columns are `label`, a class index or -1, and `row_count`.
     """
-    rows = pd.DataFrame({"label": pd.factorize(np.array(labels, object))[0], "group": group_near_duplicates(texts)})
+    # A number may decide the label, which is unknown here.
+    groups = split_by_numbers(group_near_duplicates(texts), texts)
+    rows = pd.DataFrame({"label": pd.factorize(np.array(labels, object))[0], "group": groups})
     rows = rows[np.array([bool(text) for text in texts], bool)]
     rows["row_count"] = rows.groupby("group")["label"].transform("size")
     # The order of the groups depends on neither their labels nor the other groups, so that later rounds sample nearly

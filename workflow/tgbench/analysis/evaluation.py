@@ -50,6 +50,8 @@ class Evaluation:
     """Rows whose text the model was trained on with a label. None if the model does not record its texts."""
     seen_unlabelled_count: int | None
     """Scored rows whose text the model was trained on without a label."""
+    similar_count: int | None
+    """Scored rows whose text differs from a labelled training text only in punctuation or numbers."""
     unknown_labels: dict[str, int]
     """The scored rows of each label that is not a class of the model. All are errors."""
 

@@ -121,7 +121,7 @@ class Results:
         # Runs outlive the cache, and scoring them needs the labels.
         corpus = pd.read_parquet(self.workspace.ensure_output(step))
         corpus["text_id"] = group_exact_duplicates(corpus["text"])
-        corpus["group_id"] = group_near_duplicates(corpus["text"])
+        corpus["group_id"] = group_near_duplicates(corpus["text"], corpus["label"])
         return corpus
 
     def _find_repeated_rows(self, split: Split) -> np.ndarray:

@@ -73,7 +73,9 @@ def _explain_unranked(file: LabelledFile) -> str | None:
     from tgbench.commands.compare_workflow import MIN_TEXT_COUNT
 
     labelled = file.corpus[file.labels != ""]
-    distinct = labelled.assign(group=group_near_duplicates(labelled["text"])).drop_duplicates("group")
+    distinct = labelled.assign(group=group_near_duplicates(labelled["text"], labelled["label"])).drop_duplicates(
+        "group"
+    )
     class_count = (distinct["label"].value_counts() > 1).sum()
     if len(distinct) >= MIN_TEXT_COUNT and class_count > 1:
         return None

@@ -14,6 +14,7 @@ from tgbench.analysis.results import Results
 from tgbench.analysis.summary import Summary
 from tgbench.classifier import TextClassifier
 from tgbench.commands.compare_directory import LABEL_ISSUES_FILE, MODEL_DIRECTORY, get_labelled_file_name
+from tgbench.commands.compare_sample import score_random_rows
 from tgbench.commands.console import print_table
 from tgbench.commands.labelled_file import LabelledFile
 from tgbench.commands.predict import NO_PREDICTION, Batch, Prediction, predict_texts, write_predictions
@@ -71,7 +72,10 @@ def write_outputs(file: LabelledFile, summary: Summary, results: Results, escape
 
     runs = [cell.run for cell in results.finished if cell.row_name == best_cell.row_name]
     issues = find_issues_in_folds(list(map(results.load_predictions, runs)))
-    findings = write_page(summary, results, best_cell, _list_predicted_labels(file, predictions), len(issues))
+    is_correct = score_random_rows(file, model, embeddings)
+    findings = write_page(
+        summary, results, best_cell, _list_predicted_labels(file, predictions), len(issues), is_correct
+    )
     _write_label_issues(file, issues, output_directory, escape_formulas)
     return findings + _save_model(file, model, best_cell.row_name, predictions, output_directory, escape_formulas)
 
@@ -112,7 +116,12 @@ def write_unranked_outputs(
 
 
 def write_page(
-    summary: Summary, results: Results, best_cell: Cell, predicted_labels: Sequence[str], issue_count: int
+    summary: Summary,
+    results: Results,
+    best_cell: Cell,
+    predicted_labels: Sequence[str],
+    issue_count: int,
+    is_correct: np.ndarray | None = None,
 ) -> list[str]:
     """Write report.html in the comparison's directory.
 
@@ -122,12 +131,14 @@ def write_page(
         best_cell: The result of `select_best_cell`.
         predicted_labels: The saved model's label for each blank row.
         issue_count: The number of rows in LABEL_ISSUES_FILE.
+        is_correct: The result of `score_random_rows`.
 
     Returns:
         The page's findings and warnings, for the terminal.
     """
     output_directory, config = results.workspace.root, results.plan.config
-    conclusion = build_conclusion(results, summary, next(row for row in summary.rows if row.name == best_cell.row_name))
+    best_row = next(row for row in summary.rows if row.name == best_cell.row_name)
+    conclusion = build_conclusion(results, summary, best_row, is_correct)
     if issue_count:
         conclusion.findings.append(
             f"{format_count(issue_count, 'label')} may be wrong: see {output_directory / LABEL_ISSUES_FILE}."
@@ -186,7 +197,7 @@ def _save_model(
     output_path = output_directory / get_labelled_file_name(file)
     # The labelled file is committed last, so that a failure while saving leaves a comparison that can be resumed.
     with lock_output(output_path), write_atomically(output_path) as temporary_path:
-        write_predictions(table, predict_batch, model.classes_, temporary_path, escape_formulas)
+        write_predictions(table, predict_batch, model, temporary_path, escape_formulas)
         model.save(output_directory / MODEL_DIRECTORY, overwrite=True)
     return [
         f"Saved {model_name} in {output_directory / MODEL_DIRECTORY}.",

@@ -7,8 +7,9 @@ from pathlib import Path
 from tgbench.classifier import load
 from tgbench.commands.console import print_table
 from tgbench.commands.input_stream import spool_input
+from tgbench.commands.saved_columns import select_text_columns
 from tgbench.corpus.cells import normalise_name
-from tgbench.corpus.read_options import ReadOptions, list_columns
+from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.user_dataset import read_user_file
 from tgbench.model_evaluation import evaluate
 from tgbench.report.tables.evaluation import build_evaluation_blocks, describe_evaluation
@@ -42,8 +43,8 @@ def evaluate_file(
         as_json: Print one JSON object, instead of tables and sentences.
     """
     model = load(model_directory, device, model_file)
-    columns = list_columns(text_columns or model.text_column_ or "text")
     with spool_input(path) as readable_path:
+        columns = text_columns or select_text_columns(model, readable_path, read_options)
         rows, notes, _ = read_user_file(readable_path, columns, [label_column], read_options)
     if normalise_name(label_column) in map(normalise_name, columns):
         notes.append(f"The label column {label_column!r} is also a text column, so the model can read the label.")

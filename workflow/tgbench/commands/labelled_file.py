@@ -58,16 +58,19 @@ class LabelledFile:
         return open_table(self.path, [*self.text_columns, *filter(None, [self.label_column])], self.read_options)
 
     def fit_classifier(self, classifier: "TextClassifier", embeddings: np.ndarray | None = None) -> None:
-        """Fit `classifier` on every row, with optional precomputed `embeddings`, and record the text columns."""
+        """Fit `classifier` on every row, with optional precomputed `embeddings`, and record the columns."""
         if self.class_names:
             classifier.set_params(class_names=self.class_names)
         # The reader has already blanked the unlabelled rows, so a remaining -1 is a class.
         classifier.set_params(unlabelled="").fit(self.texts, self.labels, embeddings, self.row_numbers)
-        # A single column number says nothing about another file's columns.
-        if len(self.text_columns) > 1:
-            classifier.text_column_ = self.text_columns
-        else:
-            classifier.text_column_ = None if self.text_columns[0].isdecimal() else self.text_columns[0]
+        table = self.open_table()
+        # Another file with a header has these names, but a number would read its header as a row.
+        names = [table.header[index] for index in table.column_indices]
+        if not all(name.strip() and table.header.count(name) == 1 for name in names):
+            names = [*self.text_columns, self.label_column]
+        text_names = names[: len(self.text_columns)]
+        classifier.text_column_ = text_names if text_names[1:] else text_names[0]
+        classifier.label_column_ = names[-1] if self.label_column else None
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from tgbench.commands.input_stream import spool_input
 from tgbench.commands.labelled_file import DEFAULT_LABEL_COLUMN, LabelledFile, open_labelled_file
 from tgbench.commands.row_import import import_labels
-from tgbench.commands.table_copy import read_fields
+from tgbench.commands.table_copy import read_class_labels, read_schema
 from tgbench.corpus.cells import FORMULA_PATTERN, format_cell, format_names
 from tgbench.corpus.delimited import DEFAULT_SEPARATORS, DelimitedReader
 from tgbench.corpus.editing.column_edit import ColumnEdit, convert_labels, infer_type
@@ -25,7 +25,7 @@ from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.tables import Table, is_empty
 from tgbench.corpus.text_files import TextFile
 from tgbench.corpus.writers import check_output_path, write_table
-from tgbench.errors import InputError
+from tgbench.errors import InputError, create_unknown_name_error
 from tgbench.files import write_atomically
 from tgbench.outputs import check_no_overlap, lock_output
 
@@ -91,9 +91,14 @@ def _create_edit(file: LabelledFile, table: Table, labels: dict[int, str], old_l
     index = table.column_indices[-1]
     if table.file.format in ("delimited", "fasttext"):
         return ColumnEdit(table, index, table.header[index], labels, pa.string())
+    if class_labels := read_class_labels(table, index):
+        if unknown_labels := sorted(set(labels.values()) - class_labels.keys()):
+            raise create_unknown_name_error(f"class in the schema of {file.path}:", unknown_labels[0], class_labels)
+        cells = {number: class_labels[label] for number, label in labels.items()}
+        return ColumnEdit(table, index, table.header[index], cells, read_schema(table)[index].type)
     old_cells = {number: cells[index] for number, cells in table if not is_empty([cells[index]])}
     is_parquet = table.file.format == "parquet"
-    data_type = read_fields(table)[index].type if is_parquet else infer_type(list(old_cells.values()))
+    data_type = read_schema(table)[index].type if is_parquet else infer_type(list(old_cells.values()))
     return ColumnEdit(table, index, table.header[index], *convert_labels(labels, old_labels, old_cells, data_type))
 
 
@@ -122,7 +127,7 @@ def _write_edited_file(edit: ColumnEdit, output_path: Path, read_options: ReadOp
 
 
 def _write_converted_table(edit: ColumnEdit, output_path: Path, escape_formulas: bool) -> None:
-    table, fields = edit.table, read_fields(edit.table)
+    table, fields = edit.table, list(read_schema(edit.table))
     fields[edit.index : edit.index + 1] = [pa.field(edit.name, edit.data_type)]
     would_escape = escape_formulas and output_path.suffix.lower() in DEFAULT_SEPARATORS
 

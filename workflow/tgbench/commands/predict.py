@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,12 @@ from tqdm import tqdm
 from tgbench import saved_model
 from tgbench.classifier import TextClassifier, load
 from tgbench.commands.input_stream import spool_input
-from tgbench.commands.table_copy import read_fields, select_dialect
+from tgbench.commands.labelled_file import DEFAULT_LABEL_COLUMN
+from tgbench.commands.saved_columns import find_label_column, select_text_columns
+from tgbench.commands.table_copy import read_schema, select_dialect
 from tgbench.corpus.cells import normalise_name
-from tgbench.corpus.read_options import ReadOptions, list_columns
+from tgbench.corpus.huggingface_labels import copy_feature, get_class_names
+from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.row_values import join_text
 from tgbench.corpus.tables import Table, open_table
 from tgbench.corpus.writers import check_output_path, write_table
@@ -71,10 +74,11 @@ def predict_file(
         model = load(model_directory, device, model_file)
         predictor = model.create_predictor(options)
         with spool_input(path) as readable_path:
-            table = open_table(readable_path, list_columns(text_columns or model.text_column_ or "text"), read_options)
+            columns = text_columns or select_text_columns(model, readable_path, read_options)
+            table = open_table(readable_path, columns, read_options)
             for note in table.file.notes:
                 log.warning(note)
-            _predict_table(predictor, table, output_path, escape_formulas)
+            _predict_table(model, predictor, table, output_path, escape_formulas)
 
 
 def predict_texts(
@@ -89,7 +93,7 @@ def predict_texts(
 def write_predictions(
     table: Table,
     predict_batch: Callable[[Batch], Sequence[Sequence[Any]]],
-    classes: np.ndarray,
+    model: TextClassifier,
     output_path: Path | None,
     escape_formulas: bool,
     added_columns: pa.Schema = BASIC_COLUMNS,
@@ -99,23 +103,41 @@ def write_predictions(
     Args:
         table: The input rows.
         predict_batch: Returns the cells of `added_columns` for each row of a batch.
-        classes: Every label that `predict_batch` can return.
+        model: The classifier. Its classes are written in the type of its label column, if `table` has that.
         output_path: The output file, or None for standard output.
         escape_formulas: Passed to `write_table`.
         added_columns: The names and types of the new columns. All get a suffix if `table` has one of the names.
     """
+    classes, suffix = model.classes_.tolist(), output_path.suffix.lower() if output_path else ""
+    label_column = find_label_column(table, model.label_column_ or DEFAULT_LABEL_COLUMN, classes, suffix)
+    label_cells, label_type = (label_column.cells, label_column.data_type) if label_column else ({}, pa.string())
+    schema = _build_schema(table, added_columns)
+    label_indices = [
+        len(table.header) + index
+        for index, name in enumerate(added_columns.names)
+        if name.endswith(("predicted", "label"))
+    ]
+    for index in label_indices:
+        schema = schema.set(index, schema.field(index).with_type(label_type))
+    if label_column and get_class_names(schema, label_column.index):
+        schema = copy_feature(schema, label_column.index, (schema.names[index] for index in label_indices))
 
     def generate_batches() -> Iterator[list[list[Any]]]:
         with tqdm(desc="Labelling", unit=" rows", delay=5) as progress_bar:
             for batch in _read_batches(table):
-                yield [[*row, *prediction] for (_, row), prediction in zip(batch, predict_batch(batch), strict=True)]
+                rows = [[*row, *prediction] for (_, row), prediction in zip(batch, predict_batch(batch), strict=True)]
+                for row, index in product(rows, label_indices):
+                    row[index] = label_cells.get(row[index], row[index])
+                yield rows
                 progress_bar.update(len(batch))
 
     dialect = select_dialect(table, output_path, map(str, classes))
-    write_table(output_path, _build_schema(table, added_columns), generate_batches(), dialect, escape_formulas)
+    write_table(output_path, schema, generate_batches(), dialect, escape_formulas)
 
 
-def _predict_table(predictor: Predictor, table: Table, output_path: Path | None, escape_formulas: bool) -> None:
+def _predict_table(
+    model: TextClassifier, predictor: Predictor, table: Table, output_path: Path | None, escape_formulas: bool
+) -> None:
     empty_count = 0
     has_types = output_path is not None and output_path.suffix.lower() in TYPED_SUFFIXES
 
@@ -137,12 +159,9 @@ def _predict_table(predictor: Predictor, table: Table, output_path: Path | None,
         )
         return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
-    added_columns = pa.schema(
-        (field.name, pa.string() if field.name.endswith(("predicted", "label")) else field.type)
-        for field in predictor.predict_columns([]).schema
-    )
+    added_columns = predictor.predict_columns([]).schema
     predictor.prepare(read_texts())
-    write_predictions(table, predict_batch, predictor.classes, output_path, escape_formulas, added_columns)
+    write_predictions(table, predict_batch, model, output_path, escape_formulas, added_columns)
     if empty_count:
         log.warning(f"Rows with an empty text, which are kept without a prediction: {empty_count:,}.")
     if agreement := predictor.measure_agreement():
@@ -170,4 +189,5 @@ def _build_schema(table: Table, added_columns: pa.Schema) -> pa.Schema:
     if suffix:
         name = next(name for name in added_columns.names if name in existing_names)
         log.warning(f"{table.file.path.name} already has a column `{name}`, so the new ones end in {suffix}.")
-    return pa.schema([*read_fields(table), *((field.name + suffix, field.type) for field in added_columns)])
+    schema = read_schema(table)
+    return pa.schema([*schema, *((field.name + suffix, field.type) for field in added_columns)], schema.metadata)

@@ -1,6 +1,5 @@
 """`tgbench suggest`: the rows of a file to label next."""
 
-import logging
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.writers import check_output_path
 from tgbench.errors import InputError
 from tgbench.outputs import STANDARD_OUTPUT, check_no_overlap, lock_output
-
-log = logging.getLogger(__name__)
 
 
 def suggest_rows(
@@ -57,8 +54,7 @@ def suggest_rows(
             )
             if not len(indices):
                 raise InputError(
-                    f"{path} has no row to suggest: each is empty, labelled, or a duplicate of a labelled one."
+                    f"{path} has no row to suggest: each is empty, labelled, or a duplicate of a labelled one. "
+                    "If a label marks the unlabelled rows, name it with --unlabelled."
                 )
-            if len(indices) < count:
-                log.warning(f"--count is {count:,}, but the distinct unlabelled texts number only {len(indices):,}.")
             export_rows(file, indices.tolist(), {}, output_path, escape_formulas)

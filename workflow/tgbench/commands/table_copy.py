@@ -10,17 +10,26 @@ import pyarrow as pa
 
 from tgbench.corpus.delimited import Dialect
 from tgbench.corpus.formats import open_parquet
+from tgbench.corpus.huggingface_labels import ClassLabel, get_class_names
+from tgbench.corpus.row_values import parse_label_cell
 from tgbench.corpus.tables import Table
 
 log = logging.getLogger(__name__)
 
 
-def read_fields(table: Table) -> list[pa.Field]:
-    """Return the columns of `table`: with their types if it is Parquet, and otherwise as strings."""
+def read_schema(table: Table) -> pa.Schema:
+    """Return the columns of `table`: with their types and metadata if it is Parquet, and otherwise as strings."""
     if table.file.format != "parquet":
-        return [pa.field(name, pa.string()) for name in table.header]
+        return pa.schema((name, pa.string()) for name in table.header)
     with open_parquet(table.file.path) as file:
-        return list(file.schema_arrow)
+        return file.schema_arrow
+
+
+def read_class_labels(table: Table, index: int) -> dict[str, ClassLabel]:
+    """Return the cell of each class that the schema of `table` names for its column at `index`, by label."""
+    names = get_class_names(read_schema(table), index)
+    cells = (ClassLabel.from_code(code, names) for code in range(len(names)))
+    return {parse_label_cell(cell, None, str(table.file.path)): cell for cell in cells}
 
 
 def select_dialect(table: Table, output_path: Path | None, labels: Iterable[str]) -> Dialect | None:

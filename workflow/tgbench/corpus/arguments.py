@@ -20,6 +20,12 @@ def get_column(values: Any, name: str) -> Iterable[Any]:
     return values
 
 
+def get_column_name(values: Any, name: str) -> str | None:
+    """Return the name of the result of `get_column` if it is a Series with a string as its name."""
+    column = get_column(values, name)
+    return column.name if isinstance(column, pd.Series) and isinstance(column.name, str) else None
+
+
 def parse_texts(X: Iterable[str]) -> list[str]:
     """Return the texts of `X`, stripped. Raises `InputError` unless it is one column of strings."""
     texts = list(get_column(X, "X"))

@@ -4,19 +4,24 @@ Two texts are near duplicates if either rule holds:
 
 1. They are equal apart from case, punctuation, reply markers such as "Re:" and identifiers such as ticket numbers.
 2. They differ by a few words, relative to the distinctive word trigrams that they share. A trigram is distinctive if
-   few texts contain it, so a banner, a signature or a common phrase is no evidence.
+   few dissimilar texts contain it, so a banner, a signature or a common phrase is no evidence, and the text of a
+   form letter is, however many copies it has.
+
+A number may be a ticket's id, or the error code that decides the label. Only labels can tell which.
 
 In scripts that are written without spaces, each character counts as a word.
 """
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import regex
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from tgbench.corpus.exact_duplicates import group_exact_duplicates
 
@@ -26,6 +31,10 @@ MIN_WORD_COUNT = 3
 MIN_WORD_COUNT_WITHOUT_NUMBERS = 6
 # Also bounds the number of candidate pairs for each trigram.
 MAX_TRIGRAM_FREQUENCY = 10
+# A trigram of more texts than that, and of more than this fraction of them, is the template of the whole corpus.
+MAX_TRIGRAM_FRACTION = 0.5
+# The numbers in a group are identifiers if this fraction of its labelled texts have the same label.
+MIN_LABEL_AGREEMENT = 2 / 3
 # An inserted word costs 1, and a replaced word, which more often changes the meaning, costs REPLACEMENT_COST.
 MAX_EDIT_COST, REPLACEMENT_COST, SHARED_WORDS_PER_EDIT = 5, 3, 4
 ROW_CHUNK_SIZE = 5000
@@ -49,9 +58,10 @@ REFERENCE = regex.compile(
 )
 FINAL_PUNCTUATION = regex.compile(r"(?r)[\p{Sentence_Terminal} ]+$")
 DIGIT = regex.compile(r"\d")
+NUMBER = regex.compile(r"(?<![#\d])\d+")
 
 
-def group_near_duplicates(texts: Iterable[str]) -> np.ndarray:
+def group_near_duplicates(texts: Iterable[str], labels: Iterable[Any] | None = None) -> np.ndarray:
     """Assign the same group id to texts that are duplicates or near duplicates of each other.
 
     Every text of a group is a near duplicate of one central text, so a chain of small edits does not merge
@@ -59,6 +69,8 @@ def group_near_duplicates(texts: Iterable[str]) -> np.ndarray:
 
     Args:
         texts: Raw texts, in any script.
+        labels: A label for each text, with None or "" for an unlabelled one. A group whose labels disagree is then
+            divided by `split_by_numbers`.
 
     Returns:
         int64 [texts]: ids from 0, in order of first appearance. Without near duplicates they are the ids that
@@ -71,13 +83,32 @@ def group_near_duplicates(texts: Iterable[str]) -> np.ndarray:
         np.array([normalise_text(texts[index]) for index in first_indices], dtype=object)
     )
     centres = _assign_centres(_find_similar_pairs([text.split(" ") for text in normalised_texts]))
-    return pd.factorize(centres[normalised_ids][exact_ids])[0]
+    groups = pd.factorize(centres[normalised_ids][exact_ids])[0]
+    if labels is None:
+        return groups
+    rows = pd.DataFrame({"group": groups, "text": exact_ids, "label": pd.Series(list(labels), dtype=object)})
+    label_counts = rows[rows["label"] != ""].drop_duplicates().value_counts(["group", "label"]).groupby("group")
+    agreement = label_counts.max() / label_counts.sum()
+    return split_by_numbers(groups, texts, np.isin(groups, agreement.index[agreement < MIN_LABEL_AGREEMENT]))
+
+
+def split_by_numbers(groups: np.ndarray, texts: Sequence[str], is_selected: np.ndarray | bool = True) -> np.ndarray:
+    """Return `groups` [texts], with separate ids for the selected `texts` that differ in a number other than `#12`."""
+    numbers = np.full(len(texts), "", object)
+    for index in np.flatnonzero(is_selected & (np.bincount(groups)[groups] > 1)):
+        numbers[index] = " ".join(NUMBER.findall(texts[index]))
+    return pd.factorize(groups * len(texts) + pd.factorize(numbers)[0])[0]
+
+
+def strip_reply_markers(text: str) -> str:
+    """Return `text` without differences of case and spacing, and without markers such as "Re:"."""
+    text = " ".join(unicodedata.normalize("NFKC", text.casefold()).casefold().split())
+    return REPLY_MARKERS.sub("", text) or text
 
 
 def normalise_text(text: str) -> str:
     """Return the words that identify `text`, joined by spaces. Saved models store digests of the result."""
-    text = " ".join(unicodedata.normalize("NFKC", text.casefold()).casefold().split())
-    text = REPLY_MARKERS.sub("", text) or text
+    text = strip_reply_markers(text)
     if DIGIT.search(text):
         words = WORD.findall(REPLY_MARKERS.sub("", REFERENCE.sub(" ", text).lstrip()))
         without_numbers = [word for word in words if not word.isdecimal()]
@@ -101,32 +132,57 @@ def _find_similar_pairs(documents: list[list[str]]) -> csr_array:
     word_counts = csr_array(
         (np.ones(len(document_ids), np.int32), (document_ids, word_ids)), shape=(document_count, len(vocabulary))
     )
-    trigrams = _find_distinctive_trigrams(document_ids, word_ids, document_count)
-    transposed_trigrams = trigrams.T.tocsr()
+    trigrams = _find_shared_trigrams(document_ids, word_ids, document_count)
+    frequencies = np.bincount(trigrams.indices, minlength=trigrams.shape[1])
+    partners = _select_partners(trigrams, lengths)
 
-    pairs = [np.empty((2, 0), np.int64)]
+    candidates = [np.empty((3, 0), np.int64)]
     for start in range(0, document_count, ROW_CHUNK_SIZE):
-        shared_counts = (trigrams[start : start + ROW_CHUNK_SIZE] @ transposed_trigrams).tocoo()
-        first_indices, second_indices = shared_counts.row + start, shared_counts.col
-        # A run of n trigrams covers n + 2 words.
-        max_cost = np.minimum((shared_counts.data + 2) // SHARED_WORDS_PER_EDIT, MAX_EDIT_COST)
-        inserted_counts = np.abs(lengths[first_indices] - lengths[second_indices])
-        is_candidate = (first_indices < second_indices) & (max_cost > 0) & (inserted_counts <= max_cost)
-        first_indices, second_indices = first_indices[is_candidate], second_indices[is_candidate]
-        max_cost, inserted_counts = max_cost[is_candidate], inserted_counts[is_candidate]
-        l1_distances = abs(word_counts[first_indices] - word_counts[second_indices]).sum(axis=1)
-        replaced_counts = (l1_distances - inserted_counts) // 2
-        is_similar = inserted_counts + REPLACEMENT_COST * replaced_counts <= max_cost
-        pairs.append(np.stack([first_indices, second_indices])[:, is_similar])
-    first_indices, second_indices = np.concatenate(pairs, axis=1)
-    upper_triangle = csr_array(
-        (np.ones(len(first_indices), bool), (first_indices, second_indices)), shape=(document_count, document_count)
+        first, second = (trigrams[start : start + ROW_CHUNK_SIZE] @ partners).nonzero()
+        pairs = np.stack([first + start, second, np.abs(lengths[first + start] - lengths[second])])
+        first, second, inserted_counts = pairs[:, (pairs[0] != second) & (pairs[2] <= MAX_EDIT_COST)]
+        replaced_counts = (abs(word_counts[first] - word_counts[second]).sum(axis=1) - inserted_counts) // 2
+        costs = inserted_counts + REPLACEMENT_COST * replaced_counts
+        candidates.append(np.stack([first, second, costs])[:, costs <= MAX_EDIT_COST])
+    first, second, costs = np.concatenate(candidates, axis=1)
+
+    # Texts that are within MAX_EDIT_COST of each other count once towards a trigram's frequency.
+    components = connected_components(_build_adjacency(first, second, document_count), directed=False)[1]
+    membership = csr_array(
+        (np.ones(document_count, bool), (components, np.arange(document_count))), (document_count,) * 2
     )
-    return (upper_triangle + upper_triangle.T).tocsr()
+    is_distinctive = (membership @ trigrams).sum(axis=0) <= MAX_TRIGRAM_FREQUENCY
+    is_distinctive &= frequencies <= max(MAX_TRIGRAM_FREQUENCY, MAX_TRIGRAM_FRACTION * document_count)
+    trigrams = trigrams[:, is_distinctive]
+    # A run of n trigrams covers n + 2 words.
+    max_costs = ((trigrams[first] * trigrams[second]).sum(axis=1) + 2) // SHARED_WORDS_PER_EDIT
+    is_similar = np.maximum(costs, 1) <= max_costs
+    return _build_adjacency(first[is_similar], second[is_similar], document_count)
 
 
-def _find_distinctive_trigrams(document_ids: np.ndarray, word_ids: np.ndarray, document_count: int) -> csr_array:
-    """Return binary [documents, trigrams], given the document and the id of each word of the corpus, in order."""
+def _select_partners(trigrams: csr_array, lengths: np.ndarray) -> csr_array:
+    """Return bool [trigrams, documents]: the documents with which those that contain a trigram are compared.
+
+    They are all that contain a rare trigram, and only the shortest for a frequent one, which keeps the cost linear.
+    """
+    order = np.argsort(lengths, kind="stable")
+    # The conversion sorts the documents of each trigram, here by length.
+    entries = trigrams[order].T.tocsr()
+    frequencies = np.diff(entries.indptr)
+    entries.data = np.repeat(frequencies <= MAX_TRIGRAM_FREQUENCY, frequencies)
+    entries.data[entries.indptr[:-1]] = True
+    entries.eliminate_zeros()
+    return entries[:, np.argsort(order)]
+
+
+def _build_adjacency(first_indices: np.ndarray, second_indices: np.ndarray, document_count: int) -> csr_array:
+    """Return symmetric bool [documents, documents], with an edge for each pair of indices."""
+    edges = csr_array((np.ones(len(first_indices), bool), (first_indices, second_indices)), (document_count,) * 2)
+    return (edges + edges.T).tocsr()
+
+
+def _find_shared_trigrams(document_ids: np.ndarray, word_ids: np.ndarray, document_count: int) -> csr_array:
+    """Return bool [documents, trigrams of several documents], given the document and the id of each word, in order."""
     base = len(word_ids)
     bigram_ids = pd.factorize(word_ids[:-2] * base + word_ids[1:-1])[0]
     is_within_document = document_ids[:-2] == document_ids[2:]
@@ -134,7 +190,7 @@ def _find_distinctive_trigrams(document_ids: np.ndarray, word_ids: np.ndarray, d
     coordinates = (document_ids[2:][is_within_document], trigram_ids)
     trigrams = csr_array((np.ones(len(trigram_ids), bool), coordinates), shape=(document_count, len(distinct_trigrams)))
     frequencies = np.bincount(trigrams.indices, minlength=len(distinct_trigrams))
-    return trigrams[:, (frequencies > 1) & (frequencies <= MAX_TRIGRAM_FREQUENCY)].astype(np.int32)
+    return trigrams[:, frequencies > 1]
 
 
 def _assign_centres(adjacency: csr_array) -> np.ndarray:

@@ -15,6 +15,7 @@ from tgbench.corpus.cells import RowReader, Rows
 from tgbench.corpus.compression import get_content_suffix, open_decompressed
 from tgbench.corpus.delimited import get_delimited_readers
 from tgbench.corpus.fasttext_lines import is_fasttext, read_fasttext_rows
+from tgbench.corpus.huggingface_labels import decode_cells, get_class_names
 from tgbench.corpus.json_tables import get_json_reader
 from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.text_files import TextFile
@@ -99,6 +100,9 @@ def open_parquet(path: Path) -> Iterator[parquet.ParquetFile]:
 
 def _read_parquet_rows(path: Path) -> Rows:
     with open_parquet(path) as file:
-        yield file.schema_arrow.names
+        schema = file.schema_arrow
+        yield schema.names
+        class_names = [get_class_names(schema, index) for index in range(len(schema))]
         for batch in file.iter_batches(PARQUET_BATCH_SIZE, use_threads=False):
-            yield from map(list, zip(*(column.to_pylist() for column in batch.columns), strict=True))
+            columns = map(decode_cells, (column.to_pylist() for column in batch.columns), class_names)
+            yield from map(list, zip(*columns, strict=True))

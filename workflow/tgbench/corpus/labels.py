@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -97,15 +98,16 @@ def match_labels(labels: Iterable[str], classes: Sequence[str], similar_labels: 
 def check_minus_one(labels: Iterable[Any], remedy: str) -> None:
     """Refuse a label -1 that may be a class or, as in scikit-learn, the marker of unlabelled rows.
 
-    It is a class within -1, 0 and 1, and beside other negative numbers. Call this only if the user has not said
-    which values mark unlabelled rows.
+    It is a class beside 1 alone, beside other negative numbers, and within -1, 0 and 1 unless most rows have it. Call
+    this only if the user has not said which values mark unlabelled rows.
 
     Args:
-        labels: The labels of the labelled rows, as numbers or strings.
+        labels: The label of each labelled row, as a number or a string.
         remedy: The sentence that ends the message, naming the option or parameter that resolves the ambiguity.
     """
-    classes = {format_label(label) for label in set(labels)}
-    if "-1" not in classes or classes <= SIGNED_CLASSES:
+    counts = Counter(map(format_label, labels))
+    classes, is_majority = set(counts), 2 * counts["-1"] > counts.total()
+    if "-1" not in classes or classes == {"-1", "1"} or (classes <= SIGNED_CLASSES and not is_majority):
         return
     other_classes = sorted(classes - {"-1"})
     for label in other_classes:
@@ -114,7 +116,8 @@ def check_minus_one(labels: Iterable[Any], remedy: str) -> None:
                 return
     class_list = ", ".join(other_classes[:5]) + (", ..." if other_classes[5:] else "")
     raise InputError(
-        f"The label -1 is ambiguous beside {class_list}: it may be a class or mark unlabelled rows. {remedy}"
+        f"The label -1 is ambiguous beside {class_list or 'no other label'}: it may be a class or mark unlabelled "
+        f"rows. {remedy}"
     )
 
 

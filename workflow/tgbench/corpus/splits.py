@@ -21,7 +21,7 @@ Shuffle = Callable[[np.ndarray], np.ndarray]
 def group_rows(corpus: pd.DataFrame, protocol: SplitProtocol) -> np.ndarray:
     """Return int64 [rows]: equal ids for the rows of `corpus` that `protocol` counts as duplicates."""
     if protocol.keep_repeats_together and protocol.group_near_duplicates:
-        return group_near_duplicates(corpus["text"])
+        return group_near_duplicates(corpus["text"], corpus["label"])
     return group_exact_duplicates(corpus["text"])
 
 

@@ -92,7 +92,9 @@ def open_table(path: Path, columns: Sequence[Column], read_options: ReadOptions)
         candidates = {name: _find_by_name(file, name, samples[name], names) for name in samples}
     tables = {name: table for name, table in candidates.items() if table}
     if not tables:
-        raise _create_missing_column_error(path, columns, list(samples.values()))
+        # Of equally good headers the first is shown, so the suffix's separator comes first.
+        reader_names = sorted(samples, key=lambda name: name != DEFAULT_SEPARATORS.get(file.suffix))
+        raise _create_missing_column_error(path, columns, [samples[name] for name in reader_names])
 
     if file.format == "workbook" and len(tables) > 1:
         raise InputError(
@@ -168,11 +170,12 @@ def _create_missing_column_error(path: Path, columns: Sequence[Column], samples:
     rows = [row for row in interleaved_rows if not is_empty(row)]
     # A row that has every name was rejected as a header.
     header = max([row for row in rows if score_header(row)[0] < len(names)] or rows, key=score_header)
-    missing_names = [str(column) for column in columns if normalise_name(column) not in map(normalise_name, header)]
+    present_names = {*map(normalise_name, header), *map(str, range(1, len(header) + 1))}
+    missing_names = [str(column) for column in columns if normalise_name(column) not in present_names]
     return InputError(
         f"{path} has no column {' or '.join(map(repr, missing_names or columns))}. "
         f"Found: {format_names([format_cell(cell)[:40] for cell in header[:40]])}. "
-        "Without a header, give numbers from 1."
+        "Without a header, give numbers from 1 for every column."
     )
 
 

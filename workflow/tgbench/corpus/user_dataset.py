@@ -74,6 +74,11 @@ def read_user_dataset(
     rows = [(text, replacements.get(label, label) if text else "", part) for text, label, part in rows]
 
     label_counts = Counter(label for _, label, _ in rows if label)
+    if read_options.unlabelled is None:
+        check_minus_one(
+            label_counts.elements(),
+            f"Set {format_option('unlabelled')} to -1 if it marks them, or to '' if it is a class.",
+        )
     name_texts, name_labels = parse_class_names(class_names, label_counts)
     classes = list(dict.fromkeys([*label_counts, *name_labels]))
     source = f"{paths[0]} with its class names" if class_names else f"column {label_column!r} of {paths[0]}"
@@ -83,10 +88,6 @@ def read_user_dataset(
     if len(classes) > MAX_CLASS_COUNT:
         raise InputError(f"There are {len(classes):,} classes in {source}, and the limit is {MAX_CLASS_COUNT:,}.")
     _check_test_labels(rows, paths[-1])
-    if read_options.unlabelled is None:
-        check_minus_one(
-            label_counts, f"Set {format_option('unlabelled')} to -1 if it marks them, or to '' if it is a class."
-        )
     if singletons := [label for label, count in label_counts.items() if count == 1]:
         notes.append(
             f"Classes with one example, too few to both learn and test ({len(singletons)}): "

@@ -20,6 +20,7 @@ from xlsxwriter.exceptions import FileCreateError
 
 from tgbench.corpus.cells import FORMULA_PATTERN, format_cell
 from tgbench.corpus.delimited import DEFAULT_SEPARATORS, Dialect
+from tgbench.corpus.huggingface_labels import encode_cell
 from tgbench.errors import InputError
 from tgbench.files import write_atomically
 
@@ -145,10 +146,10 @@ def _replace_non_finite(value: Any) -> Any:
 
 def _write_parquet(path: Path, schema: pa.Schema, batches: Batches) -> None:
     def create_array(cells: tuple[Any, ...], data_type: pa.DataType) -> pa.Array:
-        is_string = data_type == pa.string()
-        return pa.array([format_cell(cell) if is_string and cell is not None else cell for cell in cells], data_type)
+        convert_cell = format_cell if data_type == pa.string() else encode_cell
+        return pa.array([None if cell is None else convert_cell(cell) for cell in cells], data_type)
 
-    schema = pa.schema(map(pa.Field.with_name, schema, _deduplicate_names(schema.names)))
+    schema = pa.schema(map(pa.Field.with_name, schema, _deduplicate_names(schema.names)), schema.metadata)
     with parquet.ParquetWriter(path, schema) as writer:
         for batch in batches:
             writer.write(

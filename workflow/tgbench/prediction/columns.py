@@ -53,15 +53,22 @@ class Predictions:
         return np.where(self.confidences < (min_confidence or 0), -1, self.probabilities.argmax(axis=1))
 
 
-def build_columns(predictions: Predictions, classes: np.ndarray, options: PredictionOptions) -> pa.Table:
-    """Return the columns that `predict` adds, with a row for each of `predictions` and labels from `classes`."""
+def build_columns(
+    predictions: Predictions, classes: np.ndarray, options: PredictionOptions, has_scope_threshold: bool
+) -> pa.Table:
+    """Return the columns that `predict` adds, with a row for each of `predictions` and labels from `classes`.
+
+    Without `has_scope_threshold`, `out_of_scope` is null unless it is true.
+    """
     class_indices = predictions.select_classes(options.min_confidence)
     columns = {
         "predicted": pa.array(classes[class_indices], mask=class_indices < 0),
         "confidence": predictions.confidences,
     }
     if predictions.scope_scores.shape[1]:
-        columns["out_of_scope"] = predictions.is_out_of_scope
+        columns["out_of_scope"] = pa.array(
+            predictions.is_out_of_scope, mask=~(predictions.is_out_of_scope | has_scope_threshold)
+        )
     if options.top_k:
         ranked_indices = np.argsort(-predictions.probabilities, axis=1, kind="stable")[:, : options.top_k]
         confidences = np.take_along_axis(predictions.probabilities, ranked_indices, axis=1).astype(float)

@@ -15,6 +15,7 @@ from tgbench.prediction.cascade import MIN_TEXT_COUNT, Agreement, Cascade, sampl
 from tgbench.prediction.columns import Predictions, build_columns
 from tgbench.prediction.options import PredictionOptions
 from tgbench.prediction.reference import NEAREST_ROW_COUNT, TrainingReference
+from tgbench.prediction.scope import UNCALIBRATED_THRESHOLD
 from tgbench.prediction.text_embeddings import get_token_table, has_encoder, quantise_encoder
 
 log = logging.getLogger(__name__)
@@ -76,7 +77,8 @@ class Predictor:
         predictions = (self.cascade.predict if self.cascade else self.predict_exactly)(nonempty_texts)
         is_empty = np.array([not text for text in texts], bool)
         indices = pa.array((~is_empty).cumsum() - 1, mask=is_empty)
-        return build_columns(predictions, self.classes, self.options).take(indices)
+        has_threshold = self.reference is not None and self.reference.detector.threshold < UNCALIBRATED_THRESHOLD
+        return build_columns(predictions, self.classes, self.options, has_threshold).take(indices)
 
     def predict_exactly(self, texts: list[str]) -> Predictions:
         """Return the full model's predictions for `texts`, computed once for each distinct text."""

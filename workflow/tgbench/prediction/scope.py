@@ -27,6 +27,8 @@ TOLERANCE_CONFIDENCE = 0.9
 # The smallest sample whose maximum is such a bound.
 MIN_CALIBRATION_COUNT = int(np.ceil(np.log(1 - TOLERANCE_CONFIDENCE) / np.log(1 - MAX_FLAG_RATE)))
 MAX_CALIBRATION_COUNT = 2000
+# The largest cosine distance.
+UNCALIBRATED_THRESHOLD = 2.0
 FOLD_COUNT = 10
 NEIGHBOUR_COUNT, AVERAGED_COUNT = 10, 3
 COSINE_CHUNK_SIZE = 2**22
@@ -185,8 +187,8 @@ def compute_tolerance_bound(scores: np.ndarray) -> float:
     if count >= MIN_CALIBRATION_COUNT:
         return float(np.sort(scores)[int(stats.binom.ppf(TOLERANCE_CONFIDENCE, count, 1 - MAX_FLAG_RATE))])
     if count < 2:
-        log.warning(f"Too few texts to calibrate out_of_scope on ({count}), so it flags only texts without letters.")
-        return 2.0
+        log.warning(f"Too few texts to calibrate out_of_scope on ({count}), so it is blank for texts with letters.")
+        return UNCALIBRATED_THRESHOLD
     noncentrality = stats.norm.isf(MAX_FLAG_RATE) * np.sqrt(count)
     factor = stats.nct.ppf(TOLERANCE_CONFIDENCE, count - 1, noncentrality) / np.sqrt(count)
     return float(max(scores.max(), scores.mean() + factor * scores.std(ddof=1)))

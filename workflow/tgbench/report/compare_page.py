@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+from scipy.stats import binomtest
 
 from tgbench.analysis.audit import audit_datasets
 from tgbench.analysis.claims import evaluate_claims
@@ -34,8 +36,11 @@ class Conclusion:
     warnings: list[str]
 
 
-def build_conclusion(results: Results, summary: Summary, best_row: Row) -> Conclusion:
-    """Describe the expected scores of `best_row` on the one dataset of `summary`, and what limits them."""
+def build_conclusion(results: Results, summary: Summary, best_row: Row, is_correct: np.ndarray | None) -> Conclusion:
+    """Describe the expected scores of `best_row` on the one dataset of `summary`, and what limits them.
+
+    The expected accuracy is the mean of `is_correct` [random rows], or without it that of the cross-validation.
+    """
     (dataset,) = summary.datasets
     record, ranking = summary.get_records(dataset)[best_row.index], rank_rows(summary)
     errors = analyse_errors(results, summary, best_row, dataset)
@@ -47,6 +52,19 @@ def build_conclusion(results: Results, summary: Summary, best_row: Row) -> Concl
         f"Always predicting the largest class, {largest_class!r}, gives {record['majority_accuracy']:.1f}% accuracy "
         f"and {record['majority_macro_f1']:.1f}% macro-F1.",
     ]
+    warnings = []
+    if is_correct is not None:
+        # Wilson's interval is too narrow for a few rows at a high accuracy.
+        interval = binomtest(int(is_correct.sum()), len(is_correct)).proportion_ci(method="exact")
+        findings = [
+            f"Chosen model: {best_row.label}. Expect about {100 * is_correct.mean():.1f}% accuracy on new texts "
+            f"like these (95% interval {100 * interval.low:.1f} to {100 * interval.high:.1f}), as measured "
+            f"on {format_count(len(is_correct), 'random row')} among the labelled ones."
+        ]
+        warnings.append(
+            "The other labelled rows are not a random sample, because `suggest` selected them. The cross-validated "
+            "scores rank the models, but do not estimate their scores on new texts."
+        )
     other_rows = [summary.rows[index] for index in ranking.index if index != best_row.index]
     # The claim compares the variants of the best model.
     if comparison := describe_comparison(summary, best_row, [row for row in other_rows if row.model != best_row.model]):
@@ -57,7 +75,6 @@ def build_conclusion(results: Results, summary: Summary, best_row: Row) -> Concl
         answer = describe_verdict(result)
         findings.append(f"{result.question} {answer[0].upper()}{answer[1:]}.")
 
-    warnings = []
     # Random predictions with the class frequencies have a macro-F1 of 1 / classes, above the majority baseline's.
     chance_macro_f1 = 100 / (errors.classes["rows"] > 0).sum()
     if low <= record["majority_accuracy"] and record["macro_f1"] - record["macro_f1_ci95"] <= chance_macro_f1:

@@ -77,7 +77,7 @@ class Corpus(Step):
 class UserCorpus(Corpus):
     """A corpus read from a user's files. `source` is their format, as their suffixes give it."""
 
-    kind, revision = "user_corpus", 2
+    kind, revision = "user_corpus", 3
 
     columns: tuple[TextColumns, ...]
     layout: ReadOptions
@@ -113,7 +113,14 @@ class Split(Step):
     seed: int
 
     def get_key_fields(self) -> dict[str, Any]:
-        return {"corpus": self.corpus, "protocol": self.protocol, "seed": self.seed}
+        # A revision of its own, so that a change to the grouping keeps the keys of the splits that do not use it.
+        grouping_revision = 2 if self.protocol.group_near_duplicates else None
+        return {
+            "corpus": self.corpus,
+            "protocol": self.protocol,
+            "seed": self.seed,
+            "grouping_revision": grouping_revision,
+        }
 
     def build(self, target: Path, workspace: Workspace) -> None:
         from tgbench.corpus.splits import draw_split

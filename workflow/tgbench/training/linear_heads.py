@@ -39,6 +39,14 @@ class LinearHead:
     def __add__(self, other: Self) -> Self:
         return type(self)(self.weight + other.weight, self.bias + other.bias)
 
+    def scale_classes(self, factors: np.ndarray) -> Self:
+        """Return this head with its logits multiplied by `factors` [classes]."""
+        return type(self)(self.weight @ sparse.diags_array(factors), self.bias * factors)
+
+    def shift_bias(self, offsets: np.ndarray) -> Self:
+        """Return this head with `offsets` [classes] added to its logits."""
+        return type(self)(self.weight, self.bias + offsets)
+
     @classmethod
     def from_estimator(cls, estimator: Any) -> Self:
         """Copy the coefficients of a fitted scikit-learn linear classifier."""
@@ -134,6 +142,11 @@ def fit_mixing_weights(
     return minimize(compute_loss, default_weights, jac=True, bounds=[(0.01, 100)] * len(default_weights)).x
 
 
+def fit_temperature(scores: np.ndarray, labels: np.ndarray) -> float:
+    """Return the factor on held-out `scores` [rows, classes] that minimises their cross-entropy for `labels` [rows]."""
+    return float(fit_mixing_weights(scores[..., None], labels, np.ones(1), np.zeros(1))[0])
+
+
 def calibrate_head(head: LinearHead, scores: np.ndarray, labels: np.ndarray) -> LinearHead:
     """Return `head` scaled by the temperature fitted to held-out `scores` [rows, classes] and `labels` [rows]."""
-    return head * float(fit_mixing_weights(scores[..., None], labels, np.ones(1), np.zeros(1))[0])
+    return head * fit_temperature(scores, labels)

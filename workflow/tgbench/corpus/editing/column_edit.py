@@ -47,7 +47,7 @@ def convert_labels(
     cells = {old_labels.get(number): cell for number, cell in old_cells.items() if not isinstance(cell, str)}
     for label in sorted(set(labels.values()) - cells.keys()):
         try:
-            cells[label] = _parse_label(label, data_type)
+            cells[label] = parse_typed_label(label, data_type)
         except (ValueError, pa.ArrowNotImplementedError):
             if pa.types.is_nested(data_type):
                 raise InputError(
@@ -68,12 +68,12 @@ def infer_type(cells: list[Any]) -> pa.DataType:
         return pa.string()
 
 
-def _parse_label(label: str, data_type: pa.DataType) -> Any:
+def parse_typed_label(label: str, data_type: pa.DataType) -> Any:
     """Return `label` as a value of `data_type`. Raise `ValueError` if that would be read as another label."""
     if pa.types.is_dictionary(data_type):
-        return _parse_label(label, data_type.value_type)
+        return parse_typed_label(label, data_type.value_type)
     if pa.types.is_list(data_type) or pa.types.is_large_list(data_type):
-        return [label if pa.types.is_null(data_type.value_type) else _parse_label(label, data_type.value_type)]
+        return [label if pa.types.is_null(data_type.value_type) else parse_typed_label(label, data_type.value_type)]
     value = pa.scalar(label).cast(data_type).as_py()
     if format_cell(value) != label:
         raise ValueError(f"{label!r} is read as {value!r}.")

@@ -9,6 +9,7 @@ from pyarrow import compute, parquet
 
 from tgbench.corpus.editing.column_edit import ColumnEdit
 from tgbench.corpus.formats import open_parquet
+from tgbench.corpus.huggingface_labels import encode_cell
 
 
 def edit_parquet(edit: ColumnEdit, output_path: Path) -> None:
@@ -20,7 +21,7 @@ def edit_parquet(edit: ColumnEdit, output_path: Path) -> None:
     field, old_column = table.schema.field(edit.index), table.column(edit.index)
     cells = old_column.to_pylist() if edit.data_type == field.type else [None] * len(table)
     for row_number, cell in edit.cells.items():
-        cells[row_number - 1] = cell
+        cells[row_number - 1] = encode_cell(cell)
     if pa.types.is_dictionary(edit.data_type):
         column = _encode_categories(cells, old_column.combine_chunks())
     else:

@@ -33,6 +33,7 @@ def build_task(
     seed: int,
     vectors: Path | None,
     encoder: Path | None,
+    class_name_count: int = 0,
 ) -> tuple[Task, list[Any]]:
     """Select what a model with `settings` may see.
 
@@ -44,6 +45,7 @@ def build_task(
         seed: The seed of the run.
         vectors: The stored word vectors, if the model needs them.
         encoder: The encoder's directory, if the model needs one.
+        class_name_count: How many of the last rows are class names.
 
     Returns:
         The task, and the label of each of its class indices.
@@ -54,7 +56,7 @@ def build_task(
     classes = np.unique(labels[train])
     class_weights = None
     if isinstance(settings, ClassWeightSettings):
-        class_weights = compute_class_weights(settings, labels[train], labels)
+        class_weights = compute_class_weights(settings, labels[train], labels, class_name_count)
     task = Task(
         train=documents.take(train),
         labels=np.searchsorted(classes, labels[train]),
@@ -67,6 +69,7 @@ def build_task(
         vectors=WordVectors.load(vectors) if vectors else None,
         encoder=encoder,
         class_weights=class_weights,
+        class_name_count=class_name_count,
     )
     if task.vectors:
         task.vectors.check_coverage(task.train.words)

@@ -53,13 +53,15 @@ class TransductiveModel[T: TrainingSettings](NetworkModel[T]):
         # The last duplicate of a text is used. A training node has learnt its own label, which must not
         # be returned for a test text that duplicates it.
         rows = self.text_index.find_rows(documents.texts)
-        if new_text_count := np.count_nonzero(rows < 0):
+        # An empty text is not a node unless it has a label, and is evidence of no class.
+        is_empty = (rows < 0) & np.array([not text for text in documents.texts], bool)
+        if new_text_count := np.count_nonzero((rows < 0) & ~is_empty):
             raise InputError(
                 f"This model can label only texts that were in its graph when it was trained, and {new_text_count} of "
                 f"these {len(rows)} were not. Train it again with them as unlabelled rows, or use a model that "
                 "labels new text, such as knn-smooth, induct-gcn, esgnn or tfidf-svm."
             )
-        return self.probabilities[rows]
+        return np.where(is_empty[:, None], self.probabilities.mean(axis=0), self.probabilities[rows])
 
     def save(self, directory: Path) -> None:
         np.savez(directory / "nodes.npz", digests=self.text_index.digests, probabilities=self.probabilities)

@@ -8,10 +8,22 @@ from tgbench.models.common.declaration import ClassWeightSettings
 
 # Training labels are imbalanced if the largest class is at least this many times the size of the smallest.
 MIN_IMBALANCE_RATIO = 3
+# With fewer rows a class on average, as in few-shot learning, a class with one row is normal.
+MIN_MEAN_CLASS_SIZE = 20
+
+
+def find_suspected_typos(labels: np.ndarray, class_name_count: int = 0) -> np.ndarray:
+    """Return the indices of the `labels` [rows] that occur once, if the other classes are large.
+
+    The last `class_name_count` rows are class names, which are never typos.
+    """
+    _, first_indices, class_sizes = np.unique(labels, return_index=True, return_counts=True)
+    is_suspected = (class_sizes == 1) & (class_sizes.mean() >= MIN_MEAN_CLASS_SIZE)
+    return np.sort(first_indices[is_suspected & (first_indices < len(labels) - class_name_count)])
 
 
 def compute_class_weights(
-    settings: ClassWeightSettings, train_labels: np.ndarray, all_labels: np.ndarray
+    settings: ClassWeightSettings, train_labels: np.ndarray, all_labels: np.ndarray, class_name_count: int = 0
 ) -> np.ndarray | None:
     """Resolve the settings to a weight for each training class.
 
@@ -19,6 +31,7 @@ def compute_class_weights(
         settings: The model's settings.
         train_labels: [training rows], the labels as the user wrote them.
         all_labels: The labels that the keys of a `class_weight` mapping may name. A fold may lack a rare class.
+        class_name_count: How many of the last `train_labels` are those of class names.
 
     Returns:
         float64 [classes], in sorted order of the labels; or None if the classes are not weighted.
@@ -33,7 +46,10 @@ def compute_class_weights(
             if unknown_names := sorted(weights.keys() - valid_names):
                 raise create_unknown_name_error("class in class_weight:", unknown_names[0], valid_names)
         return np.array([weights.get(name, 1.0) for name in names])
-    is_imbalanced = counts.max() >= MIN_IMBALANCE_RATIO * counts.min()
-    if settings.class_weight == "balanced" or (settings.balance_rare_classes and is_imbalanced):
+    if settings.class_weight == "balanced":
         return counts.mean() / counts
+    # A typo neither turns balancing on nor changes the other weights, and has the weight of the largest class.
+    is_typo = np.isin(classes, train_labels[find_suspected_typos(train_labels, class_name_count)])
+    if settings.balance_rare_classes and counts.max() >= MIN_IMBALANCE_RATIO * counts[~is_typo].min():
+        return counts[~is_typo].mean() / np.where(is_typo, counts.max(), counts)
     return None

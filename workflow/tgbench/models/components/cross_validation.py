@@ -21,8 +21,8 @@ def draw_folds(task: Task, settings: LinearHeadSettings) -> list[np.ndarray]:
     Every fold trains on every class, so a class's only text is never held out. That may leave no folds.
     Class names are never held out.
     """
-    labels = task.labels
-    groups = (group_near_duplicates if settings.group_near_duplicates else group_exact_duplicates)(task.train.texts)
+    texts, labels = task.train.texts, task.labels
+    groups = group_near_duplicates(texts, labels) if settings.group_near_duplicates else group_exact_duplicates(texts)
     first_indices = np.unique(groups, return_index=True)[1]
     order = np.random.default_rng(task.seed).permutation(first_indices)
     order = order[np.argsort(labels[order], kind="stable")]

@@ -22,6 +22,11 @@ def describe_evaluation(evaluation: Evaluation, keep_seen: bool) -> list[str]:
     elif evaluation.seen_count:
         effect = "They are included, so the scores are inflated" if keep_seen else "They are left out"
         lines.append(f"Rows that the model was trained on: {evaluation.seen_count:,}. {effect}.")
+    if evaluation.similar_count:
+        lines.append(
+            f"Scored rows that differ from a training row only in punctuation or numbers: "
+            f"{evaluation.similar_count:,}. If they are copies of it, the scores are inflated."
+        )
     if evaluation.seen_unlabelled_count:
         lines.append(
             f"Scored rows that were unlabelled in the training file: {evaluation.seen_unlabelled_count:,}. "
