@@ -74,6 +74,7 @@ def read_user_dataset(
     rows = [(text, replacements.get(label, label) if text else "", part) for text, label, part in rows]
 
     label_counts = Counter(label for _, label, _ in rows if label)
+    _check_test_labels(rows, paths[-1])
     if read_options.unlabelled is None:
         check_minus_one(
             label_counts.elements(),
@@ -87,7 +88,6 @@ def read_user_dataset(
         raise InputError(f"At least {min_class_count} classes are needed, but {source} has {description}.")
     if len(classes) > MAX_CLASS_COUNT:
         raise InputError(f"There are {len(classes):,} classes in {source}, and the limit is {MAX_CLASS_COUNT:,}.")
-    _check_test_labels(rows, paths[-1])
     if singletons := [label for label, count in label_counts.items() if count == 1]:
         notes.append(
             f"Classes with one example, too few to both learn and test ({len(singletons)}): "
