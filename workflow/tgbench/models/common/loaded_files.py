@@ -36,8 +36,8 @@ class FileTracker:
     @contextmanager
     def track(self, ignored_paths: Iterable[Path] = ()) -> Iterator[None]:
         """Record the files that Python opens within the block, except those at or below `ignored_paths`."""
-        libraries = [sys.prefix, sys.base_prefix, PACKAGE_DIRECTORY.parent, *SYSTEM_DIRECTORIES]
-        roots = map(Path, [*libraries, user_cache_dir(), get_cache_directory(), gettempdir(), *ignored_paths])
+        directories = [sys.prefix, sys.base_prefix, *SYSTEM_DIRECTORIES, user_cache_dir(), gettempdir()]
+        roots = [*map(Path, directories), PACKAGE_DIRECTORY.parent, get_cache_directory(), *ignored_paths]
         # A project may itself be in one of these, such as /usr/src or /tmp.
         roots_without_model = [root for root in roots if not self.directory.is_relative_to(root.resolve())]
         self._ignored_prefixes += tuple(
