@@ -25,12 +25,12 @@ def is_reportable(error: Exception) -> bool:
     return isinstance(error, InputError | TrainingError | OSError | MemoryError) or _is_disk_full(error)
 
 
-def _is_disk_full(error: Exception) -> bool:
+def _is_disk_full(error: BaseException) -> bool:
     # By message, since safetensors, tokenizers and XlsxWriter raise their own exception types.
     return "No space left on device" in str(error) or "quota exceeded" in str(error)
 
 
-def format_error(error: Exception) -> str:
+def format_error(error: BaseException) -> str:
     """Return the cause of `error` in one line, with the remedy if one is known."""
     message = str(error).strip()
     if isinstance(error, InputError | TrainingError):
