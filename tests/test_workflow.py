@@ -20,7 +20,9 @@ def test_the_workflow_writes_every_table_and_figure(finished_project):
     results = finished_project.directory / "results/tiny"
     tables = {f"{study}.{suffix}" for study in [*CONFIG["run"], "audit"] for suffix in ("csv", "md", "tex")}
     tables |= {
-        f"{study}.{metric}.tex" for study in ("supervised", "train_share") for metric in ("accuracy", "macro_f1")
+        f"{study}.{metric}.tex"
+        for study in ("supervised", "train_share")
+        for metric in ("accuracy", "macro_f1", "details")
     }
     assert {path.name for path in (results / "tables").iterdir()} == tables
     assert {path.name for path in (results / "figures").iterdir()} == {

@@ -26,6 +26,7 @@ DEFAULT_RUN = dict.fromkeys(COLUMNS, "") | {
     "macro_f1": 50.0,
     "seconds": 1.0,
     "cpu_seconds": np.nan,
+    "parameter_count": np.nan,
     "train_labels": 40,
     "validation_labels": 1000,
     "test_rows": 100_000,

@@ -1,4 +1,5 @@
 import json
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,15 @@ from tgbench.analysis.trials import collect_trials
 from tgbench.commands.plan import print_plan
 from tgbench.errors import InputError, TrainingError
 from tgbench.models import tfidf_svm
+from tgbench.models.common import registry
 from tgbench.pipeline.manifest import Manifest
 from tgbench.pipeline.progress import Progress
+from tgbench.report.notes import describe_tuning_elsewhere
+from tgbench.report.tables.latex import format_single_float
 from tgbench.report.tables.markdown import format_markdown
-from tgbench.report.tables.scores import build_score_table
+from tgbench.report.tables.scores import build_paper_table, build_score_table
 from tgbench.steps.base import Workspace
+from tgbench.studies.baseline_grids import BASELINE_GRIDS, BASELINE_TRIAL_COUNT
 
 # A class weight this large makes the SVM predict that class alone.
 BAD_WEIGHTS = [{"0": 1e30}, {"1": 1e30}]
@@ -29,10 +34,13 @@ def plan_tuning(create_planner):
     texts, labels = toy.generate_examples(90, seed=0)
     pd.DataFrame({"text": texts, "label": labels, "part": ["train"] * 60 + ["test"] * 30}).to_csv("toy.csv")
 
-    def build_planner(split=FIXED_SPLIT, seeds=3, models="tfidf-svm", **study_overrides):
+    def build_planner(split=FIXED_SPLIT, seeds=3, models="tfidf-svm", ablation=None, run=None, **study_overrides):
         dataset = {"name": "toy", "path": "toy.csv", "split_column": "part", "splits": {"supervised": split}}
         study = {"tune": {"tfidf-svm": GRID}, "tuning_seeds": 2} | study_overrides
-        return create_planner(datasets=dataset, seeds=seeds, models=models, studies={"supervised": study})
+        studies = {"supervised": study}
+        if ablation:
+            studies["parts"] = {"datasets": ["toy"], "models": ["tfidf-svm"]} | ablation
+        return create_planner(datasets=dataset, seeds=seeds, models=models, studies=studies, run=run or list(studies))
 
     return build_planner
 
@@ -66,7 +74,7 @@ def test_only_the_chosen_setting_gets_the_remaining_seeds_and_a_test_score(plan_
     assert scores[["seed", "tuned", "trials"]].to_numpy().tolist() == expected_rows
     assert predictions.keys() == {cell.run.key for cell in planner.plan.tunings[0].candidates[1]}
     assert collect_trials(results, "supervised")["chosen"].tolist() == [False, True, False]
-    assert 'TF-IDF SVM {"class_weight": "balanced"}, from 3 trials' in format_table(results).replace("\\", "")
+    assert "TF-IDF SVM: class_weight = balanced, from 3 trials" in format_table(results).replace("\\", "")
 
     progress.update()
     assert "7 of 7 done" in progress.format_summary()
@@ -172,3 +180,74 @@ def test_a_larger_budget_contains_the_trials_of_a_smaller_one(plan_tuning):
 def test_an_invalid_grid_is_refused_at_planning(plan_tuning, overrides, message):
     with pytest.raises(InputError, match=message):
         plan_tuning(**overrides)
+
+
+ABLATION = {"variants": {"tfidf-svm": {"full": {}, "w/o [tuned] C": {"c_values": [1.0]}}}}
+
+
+@pytest.mark.parametrize("split", [FIXED_SPLIT, {"test": 0.3, "validation": 0.3}])
+def test_an_ablation_inherits_the_choice_and_its_full_row_has_the_same_runs(plan_tuning, split):
+    claim = {"question": "Best?", "row": "tfidf-svm full", "beats": "*"}
+    options = {"claims": [claim], "tex_metrics": ["accuracy", "macro_f1"]}
+    planner = plan_tuning(split, ablation=ABLATION | options | {"rows": {"tfidf-svm full": {"title": "Ours & co"}}})
+    assert len({job.step.path for job in planner.jobs}) == len(planner.jobs)
+    results = run_jobs(planner)
+    scores, predictions = collect_scores(results)
+    runs = scores.groupby("variant")["run"].agg(list)
+    assert runs["full"] == runs[""] != runs["w/o [tuned] C"]
+    assert {cell.run.settings.class_weight for cell in results.finished} == {"balanced"}
+    summary = summarise_studies(results, scores, predictions)[1]
+    text = format_single_float("parts", build_paper_table(summary))
+    assert text.count(r"\caption") == 1
+    assert r"Ours \& co &" in text
+    assert r"in the study supervised, by validation macro-F1. All rows: class\_weight = balanced" in text
+    assert [block.name for block in build_score_table(summary).blocks][-1] == "claims"
+
+
+def test_a_sweep_overrides_its_own_key_and_inherits_without_its_source_in_run(plan_tuning):
+    tune = {"tfidf-svm": GRID | {"single_fold_above": [5, 6]}}
+    sweep = {"vary": {"key": "single_fold_above", "values": [7]}}
+    (tuning,) = plan_tuning(ablation=sweep, run=["parts"], tune=tune).plan.tunings
+    assert tuning.choice.key == plan_tuning(tune=tune).plan.tunings[0].choice.key
+    assert {cell.run.settings.single_fold_above for cells in tuning.candidates for cell in cells} == {7}
+
+
+@pytest.mark.parametrize(
+    "study",
+    [ABLATION | {"tune": {"tfidf-svm": None}}, {"vary": {"of": "split", "key": "train_share", "values": [0.5]}}],
+)
+def test_a_study_that_does_not_inherit_says_so(plan_tuning, study):
+    results = run_jobs(plan_tuning(seeds=1, ablation=study))
+    summaries = summarise_studies(results, *collect_scores(results))
+    assert [describe_tuning_elsewhere(summary, summaries) for summary in summaries] == [
+        [],
+        ["Tuned in the study supervised, and not here: TF-IDF SVM."],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ({"tune_from": "supervised", "vary": {"of": "split", "key": "train_share", "values": [0.5]}}, "vary the split"),
+        ({"variants": {"tfidf-svm": {"=1+1": {}}}}, "must not start with"),
+        (ABLATION | {"rows": {"tfidf-svm": {"title": "Ours"}}}, "share the title"),
+        ({"vary": {"key": "single_fold_above", "values": [7], "tex_label": r"$\lamda$"}}, "Cannot typeset"),
+    ],
+)
+def test_invalid_study_options_are_rejected(plan_tuning, study, message):
+    with pytest.raises(InputError, match=message):
+        plan_tuning(ablation=study).plan  # noqa: B018
+
+
+def test_tune_baselines_gives_a_shipped_and_a_larger_grid_the_same_budget(plan_tuning):
+    tune = {"tfidf-svm": {"single_fold_above": list(range(1, 10))}}
+    plan = plan_tuning(models=["tfidf-svm", "fasttext"], tune=tune, tune_baselines=True).plan
+    assert [len(tuning.settings) for tuning in plan.tunings] == [BASELINE_TRIAL_COUNT] * 2
+
+
+@pytest.mark.parametrize("model", BASELINE_GRIDS)
+def test_a_baseline_grid_fills_the_budget_and_contains_the_defaults(model):
+    grid, defaults = BASELINE_GRIDS[model], registry.get_card(model).settings().model_dump(mode="json")
+    assert prod(map(len, grid.values())) == BASELINE_TRIAL_COUNT
+    for key, values in grid.items():
+        assert set(np.ravel(defaults[key])) <= set(np.ravel(values))

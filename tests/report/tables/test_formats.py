@@ -35,3 +35,12 @@ def test_constant_columns_move_to_the_caption():
     block = Block("", "", ["Model", "Split", "Note", "Score"], [["A", "folds", "", "1"], ["B", "folds", "", "1"]], 3)
     expected = Block("", "", ["Model", "Score"], [["A", "1"], ["B", "1"]], 1, "Split: folds.")
     assert drop_constant_columns(block, ["Split"]) == expected
+
+
+def test_means_are_split_at_the_decimal_point_and_deviations_are_padded():
+    rows = [["A", Bold("91.50 ± 0.25")], ["B", "≈ 9.50* ± 10.25 (2)"], ["C", "not run"]]
+    tabular = format_tabular([Block("accuracy", "", ["Model", "F1"], rows, column_groups=["", "MR"])])
+    assert r"\cmidrule(lr){2-4}" in tabular
+    assert r"A & \textbf{91} & \textbf{.50} & \,$\pm$\,\phantom{0}0.25 \\" in tabular
+    assert r"B & $\approx$ 9 & .50{*} & \,$\pm$\,10.25~(2) \\" in tabular
+    assert r"C & \multicolumn{3}{c}{not run} \\" in tabular

@@ -7,7 +7,7 @@ from itertools import product
 from statistics import mean
 
 from tgbench.analysis.metrics import get_primary_metric
-from tgbench.analysis.rows import Row, format_row_label, shorten_encoder_name
+from tgbench.analysis.rows import Row, format_study_row_label, shorten_encoder_name
 from tgbench.analysis.statistics import Estimate
 from tgbench.analysis.summary import Summary
 from tgbench.analysis.verdicts import (
@@ -96,7 +96,7 @@ def evaluate_claims(summary: Summary, show_encoder_override: bool = False) -> li
     for question in dict.fromkeys(claim.question for claim in summary.study.claims):
         claims = [claim for claim in summary.study.claims if claim.question == question]
         # Skip the claims on a model that the config omits. A misspelt variant must be reported.
-        claims = [c for c in claims if all(summary.find_rows(name.split()[0]) for name in (c.row, c.beats))]
+        claims = [c for c in claims if all(map(summary.find_rows, c.model_names))]
         if not claims:
             continue
         margin = min(claim.margin or summary.study.margin for claim in claims)
@@ -218,16 +218,17 @@ def _compute_mean_score(summary: Summary, row: Row, datasets: list[Dataset]) -> 
 
 
 def _describe_baseline(comparison: _Comparison, baseline: Row, finished_count: int) -> str:
+    study = comparison.summary.study
     if comparison.baseline_count is None:
         return baseline.label
     if len(comparison.baselines) > comparison.baseline_count:
         description = f"against {baseline.label}"
     elif comparison.baseline_count == 1:
         return ""
-    elif baseline.model == comparison.candidates[0].model:
+    elif baseline.model == comparison.candidates[0].model and not study.get_row_title(baseline.model, baseline.variant):
         description = f"against {baseline.variant}"
     else:
-        description = f"against {format_row_label(baseline.model, baseline.variant)}"
+        description = f"against {format_study_row_label(study, baseline.model, baseline.variant)}"
     if finished_count < comparison.baseline_count:
         description += f"; {finished_count} of {comparison.baseline_count} baselines run"
     return description

@@ -37,8 +37,9 @@ def rank_rows(summary: Summary) -> pd.DataFrame:
 
     Returns:
         Best first, indexed like `summary.rows`; empty for a sweep or a timing. `mean_rank`, `score` (the primary
-        metric), `accuracy`, `macro_f1` and `cpu_seconds` are means over the `dataset_count` datasets; the last is NaN
-        if any run lacks it. `among_best` counts the datasets on which the row is best or tied.
+        metric), `accuracy`, `macro_f1`, `cpu_seconds` and `parameter_count` are means over the `dataset_count`
+        datasets; the last two are NaN if any run lacks them.
+        `among_best` counts the datasets on which the row is best or tied.
     """
     if not summary.study.compares:
         return pd.DataFrame()
@@ -51,7 +52,8 @@ def rank_rows(summary: Summary) -> pd.DataFrame:
     ).groupby("row")
     ranking = groups[["mean_rank", "score", "accuracy", "macro_f1"]].mean()
     ranking["among_best"], ranking["dataset_count"] = groups["among_best"].sum(), groups.size()
-    ranking["cpu_seconds"] = [_average_cpu_seconds(summary.rows[index].runs) for index in ranking.index]
+    for column in ("cpu_seconds", "parameter_count"):
+        ranking[column] = [_average_cost(summary.rows[index].runs, column) for index in ranking.index]
     return ranking.sort_values(["mean_rank", "score", "accuracy", "cpu_seconds"], ascending=[True, False, False, True])
 
 
@@ -68,6 +70,6 @@ def run_rank_test(summary: Summary) -> RankTest | None:
     return RankTest(scores.rank(ascending=False).mean(axis=1), dataset_count, p_value, critical_difference)
 
 
-def _average_cpu_seconds(runs: pd.DataFrame) -> float:
-    seconds = runs["cpu_seconds"].astype(float)
-    return np.nan if seconds.isna().any() else seconds.groupby(runs["dataset"]).mean().mean()
+def _average_cost(runs: pd.DataFrame, column: str) -> float:
+    costs = runs[column].astype(float)
+    return np.nan if costs.isna().any() else costs.groupby(runs["dataset"]).mean().mean()

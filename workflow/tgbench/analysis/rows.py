@@ -80,14 +80,19 @@ def build_rows(study: Study, scores: pd.DataFrame) -> list[Row]:
     for model, variant in study.list_rows():
         runs = runs_by_row.get((model, variant), no_runs)
         if runs.empty:
-            rows.append(Row(len(rows), model, variant, format_row_label(model, variant), empty_conditions, runs, ""))
+            rows.append(
+                Row(
+                    len(rows), model, variant, format_study_row_label(study, model, variant), empty_conditions, runs, ""
+                )
+            )
             continue
         names_encoder = study.names_encoder(model, variant)
         for values, group in runs.groupby(columns):
             conditions = dict(zip(columns, values, strict=True))
             details = list(_list_distinguishing_conditions(conditions, runs, scores))
             for revision_label, revision_runs in _split_by_revision(group):
-                label = mark_outdated(format_row_label(model, variant, *details, revision_label), revision_runs)
+                label = format_study_row_label(study, model, variant, *details, revision_label)
+                label = mark_outdated(label, revision_runs)
                 rows.append(
                     Row(len(rows), model, variant, label, conditions, revision_runs, revision_label, names_encoder)
                 )
@@ -98,6 +103,14 @@ def format_row_label(model: str, *details: str) -> str:
     """Join the title of `model` and the non-empty `details` with commas."""
     title = "Ensemble" if model == registry.ENSEMBLE else registry.get_card(model).title
     return ", ".join(filter(None, [title, *details]))
+
+
+def format_study_row_label(study: Study, model: str, variant: str, *details: str) -> str:
+    """Like `format_row_label`, but the row's `title` in `study`, if any, replaces the model and the series."""
+    if not (title := study.get_row_title(model, variant)):
+        return format_row_label(model, variant, *details)
+    series = next((item.series for item in study.list_variants(model) if item.name == variant), variant)
+    return ", ".join(filter(None, [title, variant.removeprefix(series).strip(), *details]))
 
 
 def mark_outdated(text: str, runs: pd.DataFrame) -> str:

@@ -10,7 +10,7 @@ COLUMNS = [
     *("study", "dataset", "model", "variant", "seed", "accuracy", "macro_f1", "validation_accuracy"),
     *("unrepeated_accuracy", "train_labels", "validation_labels", "test_text", "seconds", "epochs", "epoch_seconds"),
     *("vectors", "encoder", "settings", "members", "run", "revision", "commit", "hardware", "test_rows", "cpu_seconds"),
-    *("tuned", "trials", "source"),
+    *("tuned", "trials", "source", "parameter_count"),
 ]
 FIRST_REVISION = "1"
 RECORDED_SOURCE = "recorded"
@@ -22,7 +22,7 @@ TEXT_COLUMNS = [
     *("study", "dataset", "model", "variant", "vectors", "encoder", "settings", "members", "test_text", "run"),
     *("commit", "hardware", "revision", "tuned", "source"),
 ]
-INTEGER_TYPES = {"test_rows": "Int64", "trials": "Int64"}
+INTEGER_TYPES = {"test_rows": "Int64", "trials": "Int64", "parameter_count": "Int64"}
 
 
 def has_outdated_runs(scores: pd.DataFrame) -> bool:

@@ -137,6 +137,7 @@ def _score_ensemble(results: Results, cells: list[Cell]) -> tuple[dict[str, Any]
         "model": ENSEMBLE,
         "validation_labels": int(members[0].is_validation.sum()),
         "epochs": 0,
+        "parameter_count": None,
         "epoch_seconds": np.nan,
         "members": json.dumps(shares),
         "run": hash_json([cell.run.key for cell in cells]),

@@ -127,7 +127,9 @@ class Summary:
     def find_rows(self, pattern: str) -> list[Row]:
         """Return the rows whose name matches the shell `pattern`. A model's name alone means its first variant."""
         pattern = next((row.name for row in self.rows if row.model == pattern), pattern)
-        return [row for row in self.rows if fnmatchcase(row.name, pattern)]
+        # A variant's name may contain the special characters of a pattern.
+        exact_rows = [row for row in self.rows if row.name == pattern]
+        return exact_rows or [row for row in self.rows if fnmatchcase(row.name, pattern)]
 
     def estimate_metric(
         self, row: Row, dataset: Dataset, metric: Metric, baseline: Row | None = None

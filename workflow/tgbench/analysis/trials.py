@@ -14,7 +14,7 @@ def collect_trials(results: Results, study_name: str) -> pd.DataFrame:
     records = []
     for tuning, chosen_index in results.choices:
         cell, choice = tuning.first_cell, tuning.choice
-        if cell.study == study_name:
+        if cell.study == study_name and not tuning.is_inherited:
             seeds = " ".join(str(run.split.seed) for run in choice.trials[0])
             row = [cell.run.label, cell.run.model, cell.variant, seeds]
             records += [

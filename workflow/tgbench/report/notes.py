@@ -2,17 +2,20 @@
 
 import json
 import re
+from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
 from tgbench.analysis.audit import LeakCounts
 from tgbench.analysis.metrics import get_primary_metric
-from tgbench.analysis.rows import OUTDATED_MARK
+from tgbench.analysis.rows import OUTDATED_MARK, format_row_label
 from tgbench.analysis.score_file import RECORDED_SOURCE, has_outdated_runs
 from tgbench.analysis.summary import Summary
 from tgbench.analysis.verdicts import Interval
 from tgbench.models.common import registry
 from tgbench.studies.dataset import Dataset
+from tgbench.studies.tuning import GRID_KEY, SOURCE_KEY
 
 SETTING_NOTES = {
     "in_training": "Transductive: the test texts, without labels, were part of training.",
@@ -34,7 +37,7 @@ def list_table_notes(summary: Summary) -> list[str]:
         notes.append("Validation chose each network's epoch.")
     if study.shows == "scores":
         notes += _describe_method(summary)
-    notes += _describe_tuning(summary) + _describe_reuse(scores) + _describe_ensembles(scores)
+    notes += describe_tuning(summary) + _describe_reuse(scores) + _describe_ensembles(scores)
     if scores.loc[scores["model"] == study.reference, "encoder"].nunique() > 1 and not summary.compares_encoders:
         notes.append("The reference model's other variants are tested against its first on their own encoder.")
     if counts := _format_label_counts(summary):
@@ -46,8 +49,8 @@ def list_table_notes(summary: Summary) -> list[str]:
     notes += [study.note] if study.note else []
     for model in study.models:
         variants = study.variants.get(model, {}).items()
-        notes += [f"{model}, {variant}: {json.dumps(settings)}." for variant, settings in variants if settings]
-    notes += describe_overrides(scores) + describe_mixed_revisions(scores)
+        notes += [f"{model}, {variant}: {format_settings(settings)}." for variant, settings in variants if settings]
+    notes += describe_overrides(scores) + _describe_grids(scores) + describe_mixed_revisions(scores)
     if study.shows == "epoch_time":
         notes.append("An epoch includes validation. A run gives the median of its epochs after the first.")
         notes.append("No other job of the workflow ran at the same time.")
@@ -65,9 +68,11 @@ def describe_overrides(scores: pd.DataFrame) -> list[str]:
     for model, dataset, settings in scores[["model", "dataset", "settings"]].drop_duplicates().to_numpy():
         model_overrides = json.loads(settings or "{}")
         dataset_overrides = model_overrides.pop(dataset, None)
+        model_overrides.pop(SOURCE_KEY, None)
+        model_overrides.pop(GRID_KEY, None)
         for name, overrides in ((model, model_overrides), (dataset, dataset_overrides)):
             if overrides:
-                names_by_overrides.setdefault(json.dumps(overrides), {})[name] = None
+                names_by_overrides.setdefault(format_settings(overrides), {})[name] = None
     return [f"Changed settings of {', '.join(names)}: {text}." for text, names in sorted(names_by_overrides.items())]
 
 
@@ -135,6 +140,19 @@ def get_processor(hardware: str) -> str:
     return match["cpu"] if match["device"] == "cpu" else match["device"]
 
 
+def format_settings(settings: dict[str, Any]) -> str:
+    """Format as `dropout = 0.5, filter_widths = (3, 4)`."""
+    return ", ".join(f"{key} = {_format_value(value)}" for key, value in settings.items())
+
+
+def _format_value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"({format_settings(value)})"
+    if isinstance(value, list):
+        return _format_value(value[0]) if len(value) == 1 else f"({', '.join(map(_format_value, value))})"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def format_range(counts: pd.Series) -> str:
     """Format as `3` or `1 to 10`."""
     return " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
@@ -164,27 +182,72 @@ def _describe_method(summary: Summary) -> list[str]:
     return notes
 
 
-def _describe_tuning(summary: Summary) -> list[str]:
+def describe_tuning(summary: Summary) -> list[str]:
+    """Return sentences on what was chosen on each dataset, and on the untuned rows of a table that has tuned ones."""
     notes = []
     for dataset in summary.datasets:
-        choices = []
+        # By the study that chose, and then by the choice.
+        labels: dict[str, dict[str, list[str]]] = {}
+        untuned_labels = []
         for row in summary.rows:
             runs = row.get_runs(dataset)
-            if len(runs := runs[runs["tuned"] != ""]):
-                counts = runs["tuned"].value_counts()
-                settings = " or ".join(
-                    f"{tuned} ({format_count(count, summary.repetition_name)})" if len(counts) > 1 else str(tuned)
-                    for tuned, count in counts.items()
-                )
-                choices.append(f"{row.label} {settings}, from {format_count(runs['trials'].max(), 'trial')}")
-        if choices:
-            metric = get_primary_metric(dataset).name
-            if summary.get_protocol(dataset).has_fixed_test_part:
-                method = f"mean validation {metric} on at most {format_count(summary.study.tuning_seeds, 'seed')}"
-            else:
-                method = f"each {summary.repetition_name}'s own validation {metric}"
-            notes.append(f"Chosen on {dataset.heading} by {method}: {'; '.join(choices)}.")
+            if len(tuned_runs := runs[runs["tuned"] != ""]):
+                source = json.loads(tuned_runs["overrides"].iloc[0] or "{}").get(SOURCE_KEY, "")
+                choice = _format_choice(tuned_runs, summary.repetition_name)
+                labels.setdefault(source, {}).setdefault(choice, []).append(row.label)
+            elif len(runs) and row.model != registry.ENSEMBLE:
+                untuned_labels.append(row.label)
+        for source, labels_by_choice in labels.items():
+            choices = "; ".join(
+                f"{'All rows' if len(names) == len(summary.rows) > 1 else ' and '.join(names)}: {choice}"
+                for choice, names in labels_by_choice.items()
+            )
+            notes.append(f"Chosen on {dataset.heading} {_format_tuning_method(summary, dataset, source)}. {choices}.")
+        if labels and untuned_labels:
+            notes.append(f"Not tuned on {dataset.heading}: {'; '.join(untuned_labels)}.")
     return notes
+
+
+def describe_tuning_elsewhere(summary: Summary, summaries: Iterable[Summary]) -> list[str]:
+    """Return a sentence for each of `summaries` that tunes a model on a dataset where `summary` has it untuned."""
+
+    def find_pairs(scores: pd.DataFrame) -> set[tuple[str, str]]:
+        return set(zip(scores["model"], scores["dataset"], strict=True))
+
+    untuned_pairs = find_pairs(summary.scores) - find_pairs(summary.scores[summary.scores["tuned"] != ""])
+    notes = []
+    for other in summaries:
+        if pairs := untuned_pairs & find_pairs(other.scores[other.scores["tuned"] != ""]):
+            titles = ", ".join(sorted({format_row_label(model) for model, _ in pairs}))
+            notes.append(f"Tuned in the study {other.name}, and not here: {titles}.")
+    return notes
+
+
+def _format_choice(runs: pd.DataFrame, unit: str) -> str:
+    counts = runs["tuned"].value_counts()
+    settings = " or ".join(
+        format_settings(json.loads(str(tuned))) + (f" ({format_count(count, unit)})" if len(counts) > 1 else "")
+        for tuned, count in counts.items()
+    )
+    return f"{settings}, from {format_count(runs['trials'].max(), 'trial')}"
+
+
+def _format_tuning_method(summary: Summary, dataset: Dataset, source: str) -> str:
+    metric = get_primary_metric(dataset).name
+    if source:
+        return f"in the study {source}, by validation {metric}"
+    if summary.get_protocol(dataset).has_fixed_test_part:
+        return f"by mean validation {metric} on at most {format_count(summary.study.tuning_seeds, 'seed')}"
+    return f"by each {summary.repetition_name}'s own validation {metric}"
+
+
+def _describe_grids(scores: pd.DataFrame) -> list[str]:
+    notes = (
+        f"Grid of {model}: {format_settings(grid)}."
+        for model, settings in scores[["model", "settings"]].drop_duplicates().to_numpy()
+        if (grid := json.loads(settings or "{}").get(GRID_KEY))
+    )
+    return list(dict.fromkeys(notes))
 
 
 def _describe_reuse(scores: pd.DataFrame) -> list[str]:

@@ -8,7 +8,7 @@ from tgbench.studies.plan import Plan
 from tgbench.studies.reuse import PREDICTIONS_FILE, SCORES_FILE
 from tgbench.studies.study import Study
 
-REPORT_REVISION = 3
+REPORT_REVISION = 4
 """Increment it when the same runs give different tables, figures or pages."""
 
 PAGE_FILE = "report.html"
@@ -30,6 +30,7 @@ def list_report_outputs(plan: Plan) -> list[Path]:
     """
     tables = [f"{name}.{suffix}" for name in list_table_names(plan) for suffix in TABLE_SUFFIXES]
     tables += [f"{name}.{column}.tex" for name, study in plan.studies.items() for column in study.metric_columns]
+    tables += [f"{name}.details.tex" for name, study in plan.studies.items() if study.trains]
     tables += list_trial_tables(plan).values()
     figures = [f"{name}.{suffix}" for name in list_figure_names(plan) for suffix in FIGURE_SUFFIXES]
     return [
@@ -47,7 +48,8 @@ def list_table_names(plan: Plan) -> list[str]:
 
 def list_trial_tables(plan: Plan) -> dict[str, str]:
     """Return the file under `tables/` that lists the trials of each tuned study, by the study's name."""
-    return {tuning.first_cell.study: f"{tuning.first_cell.study}.trials.csv" for tuning in plan.tunings}
+    names = (tuning.first_cell.study for tuning in plan.tunings if not tuning.is_inherited)
+    return {name: f"{name}.trials.csv" for name in names}
 
 
 def list_figure_names(plan: Plan) -> list[str]:

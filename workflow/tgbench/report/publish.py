@@ -112,7 +112,7 @@ class _Publisher:
         selected_summaries = []
         for summary in summaries:
             claims = summary.study.claims
-            excluded_questions = {c.question for c in claims if {c.row.split()[0], c.beats.split()[0]} - {*model_names}}
+            excluded_questions = {c.question for c in claims if c.model_names - {*model_names}}
             claims = [claim for claim in claims if claim.question not in excluded_questions]
             selected_summaries.append(replace(summary, study=summary.study.model_copy(update={"claims": claims})))
         return selected_summaries

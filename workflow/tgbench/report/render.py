@@ -14,7 +14,7 @@ from tgbench.analysis.scores import collect_scores, summarise_studies
 from tgbench.analysis.summary import Summary
 from tgbench.analysis.trials import collect_trials
 from tgbench.report.findings import describe_claims, describe_ranking, list_report_caveats
-from tgbench.report.notes import describe_leaks
+from tgbench.report.notes import describe_leaks, describe_tuning_elsewhere
 from tgbench.report.outputs import PAGE_FILE, list_figure_names, list_table_names, list_trial_tables
 from tgbench.report.page import render_page
 from tgbench.report.plots.cost import plot_cost
@@ -30,7 +30,7 @@ from tgbench.report.tables.claims import build_overview_block
 from tgbench.report.tables.descriptions import build_capabilities_table, build_corpora_table
 from tgbench.report.tables.provenance import build_failures_block, build_provenance_blocks
 from tgbench.report.tables.published import build_published_table
-from tgbench.report.tables.scores import build_score_table
+from tgbench.report.tables.scores import build_paper_table, build_score_table
 from tgbench.report.tables.table import NOT_RUN, Table
 from tgbench.report.writer import EmbeddedImage, ReportWriter
 from tgbench.steps.base import Workspace
@@ -51,7 +51,8 @@ def render_report(plan: Plan, workspace: Workspace) -> list[Path]:
     audit = audit_datasets(results)
     tables = {name: _build_table(name, summaries, results, audit) for name in list_table_names(plan)}
     for name, table in tables.items():
-        writer.write_table(name, table, plan.studies[name].metric_columns if name in plan.studies else [])
+        paper_table = _build_paper_table(name, summaries) if name in summaries else None
+        writer.write_table(name, table, plan.studies[name].metric_columns if name in plan.studies else [], paper_table)
     for name, file_name in list_trial_tables(plan).items():
         writer.write_text(f"tables/{file_name}", collect_trials(results, name).to_csv(index=False))
     images = {}
@@ -66,11 +67,17 @@ def render_report(plan: Plan, workspace: Workspace) -> list[Path]:
     return writer.written_paths
 
 
+def _build_paper_table(name: str, summaries: dict[str, Summary]) -> Table:
+    table = build_paper_table(summaries[name])
+    return replace(table, notes=[*table.notes, *describe_tuning_elsewhere(summaries[name], summaries.values())])
+
+
 def _build_table(name: str, summaries: dict[str, Summary], results: Results, audit: pd.DataFrame) -> Table:
     ranked_summaries = [summary for summary in summaries.values() if summary.study.compares]
     if name in summaries:
         table, leaks = build_score_table(summaries[name]), count_study_leaks(results, name)
         notes = [note for d in summaries[name].finished_datasets for note in describe_leaks(d.heading, leaks[d.name])]
+        notes += describe_tuning_elsewhere(summaries[name], summaries.values())
         return replace(table, notes=[*table.notes, *notes])
     if name == "published":
         return build_published_table(ranked_summaries)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tgbench.files import TEMPORARY_PREFIX, write_text
 from tgbench.report.plots.style import Plot, create_placeholder, save_figure
-from tgbench.report.tables.latex import escape_latex, format_latex, format_tabular
+from tgbench.report.tables.latex import escape_latex, format_latex, format_single_float, format_tabular
 from tgbench.report.tables.markdown import format_markdown
 from tgbench.report.tables.table import Table
 
@@ -44,11 +44,16 @@ class ReportWriter:
         """Write `text` to the relative path `name`."""
         write_text(self.register_path(name), text)
 
-    def write_table(self, name: str, table: Table, metric_columns: list[str]) -> None:
-        """Write tables/NAME.{csv,md,tex}, and a bare tabular tables/NAME.COLUMN.tex for each of `metric_columns`."""
+    def write_table(self, name: str, table: Table, metric_columns: list[str], paper_table: Table | None = None) -> None:
+        """Write tables/NAME.{csv,md,tex}, and a bare tabular tables/NAME.COLUMN.tex for each of `metric_columns`.
+
+        With a `paper_table`, that is tables/NAME.tex, and `table` is tables/NAME.details.tex.
+        """
         self.write_text(f"tables/{name}.csv", table.data.to_csv(index=False))
         self.write_text(f"tables/{name}.md", format_markdown(table))
-        self.write_text(f"tables/{name}.tex", format_latex(name, table))
+        self.write_text(f"tables/{name}{'.details' if paper_table else ''}.tex", format_latex(name, table))
+        if paper_table:
+            self.write_text(f"tables/{name}.tex", format_single_float(name, paper_table))
         for column in metric_columns:
             blocks = [block for block in table.blocks if block.name == column]
             comment = f"% {escape_latex(blocks[0].caption)}\n"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUN_DIRECTORY = Path("results/runs")
 DAMAGED_RUN_DIRECTORY, REPLACED_RUN_DIRECTORY = RUN_DIRECTORY / "_damaged", RUN_DIRECTORY / "_replaced"
 METADATA_FILE, PREDICTIONS_FILE, CHECKSUM_FILE = "run.json", "predictions.parquet", "SHA256SUMS"
@@ -53,6 +53,8 @@ class RunMetadata(StrictModel):
     """The commit of each hub model that the run used, as its encoder or for its vectors."""
     cpu_seconds: float | None = None
     """Process time of the work in `seconds`. None if a GPU or an earlier attempt did part of it."""
+    parameter_count: int | None = None
+    """The number of trained parameters. None if the model does not count them, and before format version 3."""
 
     @property
     def revision(self) -> str:

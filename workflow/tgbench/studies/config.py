@@ -106,7 +106,7 @@ class Config(StrictModel):
             _check_known_names("model", [study.reference] if study.reference else [], models)
             _check_known_names(
                 "model",
-                [name.split()[0] for claim in study.claims for name in (claim.row, claim.beats)],
+                sorted(name for claim in study.claims for name in claim.model_names),
                 [*models, ENSEMBLE],
             )
         for model, settings in self.settings.items():
@@ -141,7 +141,8 @@ class Config(StrictModel):
             if model not in (*study.models, *self.model_names):
                 raise InputError(f"{location}: {model} is in neither the study's nor the config's `models`.")
             _check_known_names(f"setting of {model}:", grid, registry.get_card(model).settings.model_fields)
-        if study.trials and not study.tune:
+        _check_known_names("study", filter(None, [study.tune_from]), self.studies)
+        if study.trials and not (study.tune or study.tune_baselines):
             raise InputError(f"studies.{name}.trials is {study.trials}, but the study has no `tune`.")
 
     def _check_row_options(self, name: str, study: Study) -> None:
@@ -150,6 +151,15 @@ class Config(StrictModel):
         for pattern, options in study.rows.items():
             if options and not any(matches_row(pattern, *row) for row in rows):
                 raise create_unknown_name_error(f"row of {name}:", pattern, [format_row_name(*row) for row in rows])
+            if options and options.title:
+                titled_series = {
+                    format_row_name(model, variant.series)
+                    for model in registry.list_models()
+                    for variant in study.list_variants(model)
+                    if study.get_row_title(model, variant.name) == options.title
+                }
+                if len(titled_series) > 1:
+                    raise InputError(f"studies.{name}.rows: {sorted(titled_series)} share the title {options.title!r}.")
             if options and isinstance(options.max_seeds, dict):
                 _check_known_names("dataset", options.max_seeds, self.known_datasets)
 

@@ -1,7 +1,7 @@
 """Grouping a plan's runs into training jobs, and ordering those so that early seeds come first."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import batched
 
@@ -76,8 +76,9 @@ def _merge_short_batches(batches: Iterable[Sequence[Run]], sizer: JobSizer) -> l
     return jobs
 
 
-def _group_tuned_runs(plan: Plan, sizer: JobSizer) -> Iterator[PlannedJob]:
-    """Yield the jobs that train each chosen setting on the seeds that its trials do not cover."""
+def _group_tuned_runs(plan: Plan, sizer: JobSizer) -> list[PlannedJob]:
+    """Return the jobs that train each chosen setting on the seeds that its trials do not cover."""
+    jobs: dict[str, PlannedJob] = {}
     for tuning in plan.tunings:
         if not (runs_by_seed := tuning.list_remaining_runs()):
             continue
@@ -85,7 +86,10 @@ def _group_tuned_runs(plan: Plan, sizer: JobSizer) -> Iterator[PlannedJob]:
             candidates = tuple(zip(*batch, strict=True))
             runs = max(candidates, key=lambda candidate: candidate[0].cost)
             step = TunedTrainingJob(runs[0].label, runs, tuning.choice, candidates)
-            yield PlannedJob(step, frozenset([tuning.first_cell.study]), plan.config.seeds.index(runs[0].split.seed))
+            # Studies that share a choice may share a row.
+            studies = frozenset([tuning.first_cell.study, *(jobs[step.key].studies if step.key in jobs else [])])
+            jobs[step.key] = PlannedJob(step, studies, plan.config.seeds.index(runs[0].split.seed))
+    return list(jobs.values())
 
 
 def _count_runs_per_job(runs: Sequence[Run], sizer: JobSizer) -> int:

@@ -14,7 +14,7 @@ from tgbench.studies.dataset import Dataset, load_published_datasets
 from tgbench.studies.reuse import RecordedIndex
 from tgbench.studies.step_factory import StepFactory
 from tgbench.studies.study import Study, Variant
-from tgbench.studies.tuning import Tuning, create_tunings
+from tgbench.studies.tuning import Tuning, check_tune_from, create_tunings, find_tuning_source
 
 
 @dataclass(frozen=True)
@@ -89,13 +89,17 @@ def create_plan(config: Config, extra_targets: Sequence[str] = (), factory: Step
     """Plan the studies in `config.run`, and the studies and datasets in `extra_targets`."""
     factory = factory or StepFactory(config)
     names = [*config.run, *(name for name in extra_targets if name in config.studies)]
-    studies = {name: study for name in names if (study := _narrow_study(config.studies[name], config, extra_targets))}
+    all_studies = {
+        name: study for name, item in config.studies.items() if (study := _narrow_study(item, config, extra_targets))
+    }
+    studies = {name: all_studies[name] for name in names if name in all_studies}
     cells: list[Cell] = []
     tunings: list[Tuning] = []
     for name, study in studies.items():
+        check_tune_from(name, all_studies)
         for dataset, model, variant in _iterate_rows(study, config):
-            if study.tune.get(model):
-                tunings += create_tunings(name, study, dataset, model, variant, factory)
+            if source := find_tuning_source(name, all_studies, dataset, model, variant):
+                tunings += create_tunings(name, study, dataset, model, variant, source, factory)
             else:
                 seeds = config.seeds[: study.get_max_seeds(model, variant.name, dataset.name)]
                 cells += [factory.create_cell(name, study, dataset, model, variant, seed) for seed in seeds]

@@ -1,16 +1,33 @@
 """A study: datasets × models × a split × what is varied."""
 
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from tgbench.errors import InputError
 from tgbench.models.common.registry import ENSEMBLE
 from tgbench.schema import StrictModel
+from tgbench.studies.baseline_grids import BASELINE_GRIDS, BASELINE_TRIAL_COUNT
 
 # Names become directories, Snakemake targets and cells of CSV files.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+ALL_ROWS = "*"
+
+
+def _validate_variant_name(name: str) -> str:
+    # It is a cell of CSV files, where a spreadsheet would evaluate these prefixes as a formula.
+    if not re.fullmatch(r"[^\s=+@-](.*\S)?", name):
+        raise InputError(
+            f"The variant name {name!r} must be one line without surrounding spaces, and must not start with =, +, - "
+            "or @. To print other text, give the row a `title` under `rows`."
+        )
+    return name
+
+
+VariantName = Annotated[str, AfterValidator(_validate_variant_name)]
 
 
 class Sweep(StrictModel):
@@ -20,9 +37,24 @@ class Sweep(StrictModel):
     key: str
     values: Annotated[list[int | float], Field(min_length=1)]
     label: str = ""
+    tex_label: str = ""
+    """Replaces `label`. Text between dollar signs is typeset as mathematics."""
+    scale: Literal["linear", "log"] = "linear"
     axis: Literal["value", "percent", "train_labels"] = "value"
     flat: list[str] = Field(default=[])
     """Models that run once, for a horizontal line."""
+
+    @field_validator("tex_label")
+    @classmethod
+    def _validate_tex_label(cls, label: str) -> str:
+        if label:
+            from matplotlib.mathtext import MathTextParser
+
+            try:
+                MathTextParser("path").parse(label)
+            except ValueError as error:
+                raise InputError(f"Cannot typeset the tex_label {label!r}: {str(error).splitlines()[-1]}") from None
+        return label
 
 
 @dataclass(frozen=True)
@@ -48,6 +80,11 @@ class Claim(StrictModel):
     margin: PositiveFloat | None = None
     """Overrides the study's `margin`."""
 
+    @property
+    def model_names(self) -> set[str]:
+        """The models that it names. `beats: "*"` names none."""
+        return {self.row.split()[0]} | {self.beats.split()[0]} - {ALL_ROWS}
+
 
 class RowOptions(StrictModel):
     """What some rows of a study use in place of the study's or the config's value."""
@@ -55,6 +92,8 @@ class RowOptions(StrictModel):
     max_seeds: PositiveInt | dict[str, PositiveInt] | None = None
     """One number, or a number for each of some datasets."""
     encoder: Annotated[str, Field(min_length=1)] | None = None
+    title: Annotated[str, Field(pattern=r"\S")] | None = None
+    """Replaces the model's title and the variant's name in tables and figures."""
 
 
 def format_row_name(model: str, variant: str) -> str:
@@ -64,7 +103,8 @@ def format_row_name(model: str, variant: str) -> str:
 
 def matches_row(pattern: str, model: str, variant: str) -> bool:
     """Return whether the shell `pattern` matches `model`, or the name of its row with `variant`."""
-    return fnmatchcase(model, pattern) or fnmatchcase(format_row_name(model, variant), pattern)
+    name = format_row_name(model, variant)
+    return name == pattern or fnmatchcase(model, pattern) or fnmatchcase(name, pattern)
 
 
 class Study(StrictModel):
@@ -79,11 +119,15 @@ class Study(StrictModel):
     """Take the config's `datasets` and `models` as they are, instead of only those listed here."""
     split: str = "supervised"
     settings: dict[str, Any] = Field(default={})
-    variants: dict[str, dict[Name, dict[str, Any] | None]] = Field(default={})
+    variants: dict[str, dict[VariantName, dict[str, Any] | None]] = Field(default={})
     """For a model, named sets of settings, each run in place of its defaults. None removes one."""
     vary: Sweep | None = None
     tune: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)]] | None] = Field(default={})
     """For a model, the values of each setting to choose among on validation. None removes its grid."""
+    tune_baselines: bool = False
+    """Give each model of `BASELINE_GRIDS` that is not in `tune` its grid."""
+    tune_from: Name | None = None
+    """The study whose choices the untuned models take. If None, an ablation or a sweep finds that study itself."""
     trials: PositiveInt | None = None
     """The maximum number of a grid's combinations that are tried, which is the same for every model."""
     tuning_seeds: PositiveInt = 3
@@ -98,6 +142,20 @@ class Study(StrictModel):
     claims: list[Claim] = Field(default=[])
     margin: PositiveFloat = 1.0
     """Two rows are equivalent if the interval of their difference lies within this many points of zero."""
+    tex_metrics: list[Literal["accuracy", "macro_f1"]] = Field(default=[])
+    """The metrics that tables/STUDY.tex shows side by side. If empty, the ranking one, or a sweep's accuracy."""
+
+    @model_validator(mode="after")
+    def _check_score_options(self) -> Self:
+        for key in ("tune_baselines", "tune_from", "tex_metrics"):
+            if getattr(self, key) and self.shows != "scores":
+                raise InputError(f"`{key}` needs a study of `scores`, and this shows {self.shows}.")
+        return self
+
+    @property
+    def max_trial_count(self) -> int | None:
+        """The budget of every tuned row, or None for its whole grid."""
+        return self.trials or (BASELINE_TRIAL_COUNT if self.tune_baselines else None)
 
     @property
     def metric_columns(self) -> list[str]:
@@ -112,6 +170,16 @@ class Study(StrictModel):
     def compares(self) -> bool:
         """Whether its rows may be ranked. Those of a sweep may not: that would choose a setting on test labels."""
         return self.shows == "scores" and not self.vary
+
+    def get_grid(self, model: str, variant: Variant) -> dict[str, list[Any]]:
+        """Return the grid on which this study itself tunes a row, or an empty one."""
+        if model in self.tune or not self.tune_baselines:
+            return self.tune.get(model) or {}
+        return {key: values for key, values in BASELINE_GRIDS.get(model, {}).items() if key not in variant.settings}
+
+    def get_row_title(self, model: str, variant: str) -> str | None:
+        """Return the title that `rows` gives a row, if any."""
+        return next(filter(None, (options.title for options in self._list_row_options(model, variant))), None)
 
     def names_encoder(self, model: str, variant: str) -> bool:
         """Return whether the row of `model` with the name `variant` has its own `encoder`."""

@@ -75,6 +75,10 @@ class Model[S: ModelSettings](ABC):
     def predict_proba(self, documents: Documents) -> np.ndarray:
         """Return the class probabilities of `documents`: [documents, classes], each row summing to one."""
 
+    def count_parameters(self) -> int | None:
+        """Return the number of parameters that `fit` trained, for the tables, or None if it is unknown."""
+        return None
+
     @abstractmethod
     def save(self, directory: Path) -> None:
         """Write everything that `load` needs on another machine into the existing `directory`, without pickle."""

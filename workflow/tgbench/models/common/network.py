@@ -47,6 +47,11 @@ class NetworkModel[T: TrainingSettings](Model[T]):
     def train_network(self, task: Task) -> None:
         """Create `network` and train it on `task`. `fit` calls this after seeding torch."""
 
+    def count_parameters(self) -> int | None:
+        if not hasattr(self, "network"):
+            return None
+        return sum(parameter.numel() for parameter in self.network.parameters() if parameter.requires_grad)
+
     def compute_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The mean cross-entropy of `logits` [rows, classes] for `labels` [rows], with the task's class weights."""
         if self.class_weights is None:

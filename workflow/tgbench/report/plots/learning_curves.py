@@ -3,7 +3,7 @@
 import matplotlib as mpl
 
 from tgbench.analysis.results import Results
-from tgbench.analysis.rows import format_row_label
+from tgbench.analysis.rows import format_study_row_label
 from tgbench.analysis.summary import Summary
 from tgbench.report.notes import describe_provenance
 from tgbench.report.plots.style import (
@@ -35,7 +35,7 @@ def plot_learning_curves(summary: Summary, results: Results) -> Plot | None:
         style = get_model_style(cell.run.model)
         style["linestyle"] = LINE_STYLES[variant_index % len(LINE_STYLES)]
         accuracies = [100 * epoch.validation_accuracy for epoch in history]
-        label = format_row_label(cell.run.model, cell.variant)
+        label = format_study_row_label(summary.study, cell.run.model, cell.variant)
         panels[cell.run.label].plot(range(1, len(history) + 1), accuracies, label=label, markevery=[-1], **style)
     for panel in panels.values():
         panel.set(xlabel="Epoch", ylabel="Validation accuracy (%)")

@@ -65,14 +65,15 @@ def _build_lines(summary: Summary, sweep: Sweep) -> Iterator[_Line]:
             encoder_name = shorten_encoder_name(encoder) if summary.has_multiple_encoders else ""
             runs = pd.concat(_select_shared_seeds(runs) for _, runs in pd.concat(frames).groupby("dataset"))
             transductive_mark = "†" if (runs["test_text"] == "in_training").any() else ""
-            label = format_row_label(model, series, encoder_name, *details) + transductive_mark
+            variants = [name for name in series_by_variant if series_by_variant[name] == series]
+            title = summary.study.get_row_title(model, variants[0]) or format_row_label(model, series)
+            label = ", ".join(filter(None, [title, encoder_name, *details])) + transductive_mark
             style = get_model_style(model) | {
                 "label": mark_outdated(label, runs),
                 "linestyle": LINE_STYLES[index % len(LINE_STYLES)],
                 # A single point has no line style to identify it.
                 "markerfacecolor": MARKER_FACE_COLOURS[index % len(MARKER_FACE_COLOURS)],
             }
-            variants = [name for name in series_by_variant if series_by_variant[name] == series]
             if model in sweep.flat:
                 variants, style = variants * len(sweep.values), style | {"marker": "", "linestyle": "--"}
             yield _Line(variants, runs, style)
@@ -102,8 +103,16 @@ def _draw_panel(panel: Axes, sweep: Sweep, lines: list[_Line], scores: pd.DataFr
         panel.text(0.5, 0.5, NOT_RUN, transform=panel.transAxes, ha="center", color="0.3")
         panel.set_yticks([])
     known_ticks = [tick for tick in ticks if pd.notna(tick)]
+    if sweep.scale == "log" and any(known_ticks):
+        if min(known_ticks) > 0:
+            panel.set_xscale("log")
+        else:
+            # Zero is one decade from the smallest other value.
+            panel.set_xscale("symlog", linthresh=min(abs(tick) for tick in known_ticks if tick))
+        panel.minorticks_off()
     panel.set_xticks(known_ticks, [f"{tick:,g}" for tick in known_ticks])
-    panel.set(xlabel=sweep.label or sweep.key, ylabel="Test accuracy (%)")
+    panel.set_xlabel(sweep.tex_label or sweep.label or sweep.key, parse_math=bool(sweep.tex_label))
+    panel.set_ylabel("Test accuracy (%)")
 
 
 def _compute_ticks(sweep: Sweep, scores: pd.DataFrame) -> list[float]:
@@ -121,6 +130,8 @@ def _build_caption(scores: pd.DataFrame, unit: str) -> str:
     sentences.append(f"Validation labels: {format_range(scores['validation_labels'])}.")
     if (scores["test_text"] == "in_training").any():
         sentences.append("† Transductive.")
-    if (scores["settings"] != "").any():
+    if (scores["tuned"] != "").any():
+        sentences.append("Some settings were chosen on validation; see the table.")
+    elif (scores["settings"] != "").any():
         sentences.append("Some settings differ from the defaults; see the table.")
     return " ".join(sentences + describe_provenance(scores))

@@ -87,7 +87,7 @@ def _blank_repeated_questions(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _get_claimed_runs(summary: Summary) -> pd.DataFrame:
-    model_names = {name.split()[0] for claim in summary.study.claims for name in (claim.row, claim.beats)}
+    model_names = {name for claim in summary.study.claims for name in claim.model_names}
     return summary.scores[summary.scores["model"].isin(model_names)]
 
 

@@ -1,18 +1,24 @@
 """Tables of measured scores, with the published value in the next column."""
 
 from dataclasses import dataclass, replace
-from itertools import batched
+from itertools import batched, product
 from math import ceil
 from typing import Any
 
 import pandas as pd
 
-from tgbench.analysis.metrics import ACCURACY, Metric
-from tgbench.analysis.rows import OUTDATED_MARK, Row, format_row_label
+from tgbench.analysis.metrics import ACCURACY, Metric, get_primary_metric
+from tgbench.analysis.rows import OUTDATED_MARK, Row, format_row_label, format_study_row_label
 from tgbench.analysis.score_file import OUTDATED_COLUMN
 from tgbench.analysis.statistics import ALPHA
-from tgbench.analysis.summary import Summary
-from tgbench.report.notes import describe_provenance, format_points, list_table_notes
+from tgbench.analysis.summary import METRICS, Summary
+from tgbench.report.notes import (
+    describe_overrides,
+    describe_provenance,
+    describe_tuning,
+    format_points,
+    list_table_notes,
+)
 from tgbench.report.tables.claims import build_claims_block
 from tgbench.report.tables.ranking import MAJORITY_LABEL, build_ranking_block
 from tgbench.report.tables.table import (
@@ -45,8 +51,9 @@ def build_score_table(summary: Summary) -> Table:
     """Return the study's whole table: each metric, the intervals, the ranking, the claims and all notes."""
     data = summary.data
     selection = _select_cells(summary, (data["seeds"] + data["failed"] > 0).mean() >= MIN_SHARE_FOR_EMPTY_ROWS)
-    blocks = [b for m in summary.metrics for b in _build_metric_blocks(summary, m, selection, MAX_DATASETS_PER_BLOCK)]
-    ranking = build_ranking_block(summary) if len(summary.datasets) > 1 else None
+    blocks = [b for m in summary.metrics for b in _build_metric_blocks(summary, [m], selection, MAX_DATASETS_PER_BLOCK)]
+    shows_ranking = len(summary.datasets) > 1 or summary.scores["parameter_count"].notna().any()
+    ranking = build_ranking_block(summary) if shows_ranking else None
     blocks += filter(None, [_build_interval_block(summary), ranking, build_claims_block(summary)])
     notes = _describe_omitted(summary, selection) + list_table_notes(summary)
     return Table(summary.title, blocks, notes, data.drop(columns="row"))
@@ -55,9 +62,22 @@ def build_score_table(summary: Summary) -> Table:
 def build_brief_table(summary: Summary) -> Table:
     """Return the first metric alone, for the rows and datasets that have run."""
     selection = _select_cells(summary, include_empty=False)
-    blocks = _build_metric_blocks(summary, summary.metrics[0], selection, MAX_DATASETS_PER_BRIEF_BLOCK)
+    blocks = _build_metric_blocks(summary, summary.metrics[:1], selection, MAX_DATASETS_PER_BRIEF_BLOCK)
     blocks = [replace(block, caption=f"{block.heading}. {block.caption}") for block in blocks]
     return Table(summary.title, blocks, _describe_omitted(summary, selection))
+
+
+def build_paper_table(summary: Summary) -> Table:
+    """Return the study's `tex_metrics` side by side, with the notes on how each row's settings were chosen."""
+    metrics = [METRICS[column] for column in dict.fromkeys(summary.study.tex_metrics)]
+    if not metrics:
+        # The figure of a sweep shows accuracy.
+        primary_metrics = {ACCURACY} if summary.study.vary else set(map(get_primary_metric, summary.datasets))
+        metrics = [metric for metric in summary.metrics if metric in primary_metrics] or summary.metrics
+    selection = _select_cells(summary, include_empty=False)
+    blocks = _build_metric_blocks(summary, metrics, selection, MAX_DATASETS_PER_BRIEF_BLOCK)
+    notes = _describe_omitted(summary, selection) + describe_tuning(summary) + describe_overrides(summary.scores)
+    return Table(summary.title, blocks, notes)
 
 
 def _select_cells(summary: Summary, include_empty: bool) -> _Selection:
@@ -79,7 +99,9 @@ def _describe_omitted(summary: Summary, selection: _Selection) -> list[str]:
     return [f"Not run: {'; '.join(names)}."] if names else []
 
 
-def _build_metric_blocks(summary: Summary, metric: Metric, selection: _Selection, max_datasets: int) -> list[Block]:
+def _build_metric_blocks(
+    summary: Summary, metrics: list[Metric], selection: _Selection, max_datasets: int
+) -> list[Block]:
     seed_counts = summary.data["seeds"][summary.data["seeds"] > 0]
     default_seed_count = int(seed_counts.mode().max()) if len(seed_counts) else 0
     settings = [SETTING_NAMES.get(row.conditions["test_text"], "") for row in selection.rows]
@@ -89,13 +111,18 @@ def _build_metric_blocks(summary: Summary, metric: Metric, selection: _Selection
     blocks = []
     block_count = ceil(len(selection.datasets) / max_datasets)
     for datasets in batched(selection.datasets, ceil(len(selection.datasets) / block_count)):
-        columns = [*label_columns]
-        for dataset in datasets:
-            columns += _build_dataset_columns(summary, metric, dataset, selection.rows, default_seed_count)
+        columns, groups = [*label_columns], [""] * len(label_columns)
+        for dataset, metric in product(datasets, metrics):
+            measured, published = _build_dataset_columns(summary, metric, dataset, selection.rows, default_seed_count)
+            if len(metrics) > 1:
+                measured[0] = metric.heading
+            columns += [measured, published]
+            groups += [dataset.heading] * 2
         header, *rows, majority_row = map(list, zip(*columns, strict=True))
         rows += [majority_row] if any(majority_row[1:]) else []
-        blocks.append(drop_constant_columns(Block(metric.column, metric.heading, header, rows, len(label_columns))))
-    caption = _build_caption(summary, metric, blocks, default_seed_count, set(settings) - {""})
+        block = Block(metrics[0].column, metrics[0].heading, header, rows, len(label_columns))
+        blocks.append(drop_constant_columns(replace(block, heading="", column_groups=groups) if metrics[1:] else block))
+    caption = _build_caption(summary, metrics, blocks, default_seed_count, set(settings) - {""})
     return [replace(block, caption=caption) for block in blocks]
 
 
@@ -136,7 +163,9 @@ def _format_measured(record: dict[str, Any], metric: Metric, best_score: float, 
     return Bold(text) if score == best_score else f"{TIE_MARK} {text}"
 
 
-def _build_caption(summary: Summary, metric: Metric, blocks: list[Block], seed_count: int, settings: set[str]) -> str:
+def _build_caption(
+    summary: Summary, metrics: list[Metric], blocks: list[Block], seed_count: int, settings: set[str]
+) -> str:
     cells = [cell for block in blocks for row in block.rows for cell in row[block.label_column_count :]]
     sentences = []
     unit, has_exceptions = summary.repetition_name, any("(" in cell for cell in cells)
@@ -153,11 +182,11 @@ def _build_caption(summary: Summary, metric: Metric, blocks: list[Block], seed_c
     if any(cell.startswith(TIE_MARK) for cell in cells):
         sentences.append(f"{TIE_MARK}: within {format_points(summary.study.margin)} of it, with 95% confidence.")
     if (reference := summary.reference) and any("*" in cell for cell in cells):
-        label = format_row_label(reference.model, reference.variant, reference.encoder)
+        label = format_study_row_label(summary.study, reference.model, reference.variant, reference.encoder)
         sentences.append(f"*: differs from {label} (p < {ALPHA}, Holm's correction within the dataset).")
     if any(REUSE_MARK in cell for cell in cells):
         sentences.append(f"{REUSE_MARK}: includes recorded runs, which were not trained here.")
-    if any(metric.published_heading in block.header for block in blocks):
+    if any(metric.published_heading in block.header for block in blocks for metric in metrics):
         sentences.append("Published figures are quoted, and were not measured here.")
     if summary.study.shows == "epoch_time" and seed_count:
         sentences.append(f"Hardware: {'; '.join(sorted(set(summary.scores['hardware'])))}.")

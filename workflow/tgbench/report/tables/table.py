@@ -24,6 +24,7 @@ class Block:
         name: Part of its LaTeX label. Consecutive blocks of one name continue each other, and share a `tabular`.
         label_column_count: This many leading columns are aligned left, and the others right.
         caption: The text needed to interpret the cells.
+        column_groups: If not empty, a heading above each of `header`. LaTeX merges equal neighbours.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Block:
     rows: list[list[str]]
     label_column_count: int = 1
     caption: str = ""
+    column_groups: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ def drop_constant_columns(block: Block, headings: Collection[str] = ()) -> Block
         block,
         header=[block.header[index] for index in indices],
         rows=[[row[index] for index in indices] for row in block.rows],
+        column_groups=[group for index, group in enumerate(block.column_groups) if index in indices],
         label_column_count=sum(index < block.label_column_count for index in indices),
         caption=" ".join(filter(None, sentences)),
     )
