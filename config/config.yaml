@@ -179,6 +179,29 @@ studies:
         inductive: {}
         released: {transductive: true, released_graph: true, freeze_graph_output: true, graph_dropout: 0}
 
+  # Not in `run`: the protocol of SHINE (Wang et al. 2021) and its successors.
+  short_text:
+    title: Short texts with 20 labels a class
+    note: >-
+      Each seed draws 20 training and 20 validation labels a class, and tests on all other rows. An emoticon gives away
+      Twitter's label, so its scores show mainly whether a model reads that. The released code of SHINE and SimSTC returns
+      its best test epoch, where we choose the epoch on validation, so their published figures are not comparable with these.
+      The entities of SimSTC and HGAT are frequent phrases, not those of a knowledge base. The linear probe and kNN-smooth
+      use no validation labels.
+    split: short_text
+    datasets: [twitter, mr, searchsnippets, ohsumed_titles, tagmynews]
+    models: [tfidf-svm, textgcn, hgat, hypergat, simstc, linear-probe, knn-smooth]
+    max_seeds: 5
+    # With so few labels, its authors' schedule decays the learning rate after as few as ten steps.
+    settings: {hypergat: {epochs: 100, patience: 30, rate_decay: 1}}
+    reference: simstc
+    claims:
+      - {question: &graph_models "Does SimSTC beat the earlier graph models?", row: simstc, beats: textgcn}
+      - {question: *graph_models, row: simstc, beats: hgat}
+      - {question: *graph_models, row: simstc, beats: hypergat}
+      - {question: "Does SimSTC beat a TF-IDF SVM?", row: simstc, beats: tfidf-svm}
+      - {question: "Does SimSTC beat a linear probe?", row: simstc, beats: linear-probe}
+
   # Not in `run`: a newer encoder beside the papers' one.
   modern:
     title: BERT and newer encoders

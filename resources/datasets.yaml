@@ -1,7 +1,7 @@
 # How each published corpus is cleaned and split. `source` names its files in sources.yaml.
 # `words` is its rough size, for estimates of cost.
 # `settings` go to every model that has them, or to the one that they name.
-# `supervised` splits follow Zhao et al. 2021, `few_label` ones Perin et al. 2025.
+# `supervised` splits follow Zhao et al. 2021, `few_label` ones Perin et al. 2025, and `short_text` ones Liu et al. 2025.
 r8:
   title: R8
   source: r8
@@ -41,6 +41,7 @@ mr:
   words: 210_000
   splits:
     supervised: *shipped
+    short_text: &twenty {test: 0, labels_per_class: 20, validation_per_class: 20, keep_repeats_together: false}
 searchsnippets:
   title: SearchSnippets
   source: searchsnippets
@@ -53,6 +54,7 @@ searchsnippets:
   splits:
     supervised: {test: 3704, keep_repeats_together: false}
     few_label: {<<: *shipped, labels_per_class: 8, validation: 1000}
+    short_text: *twenty
 searchsnippets_shipped:
   title: SearchSnippets (shipped)
   source: searchsnippets
@@ -127,3 +129,31 @@ banking77:
   words: 170_000
   splits:
     supervised: *shipped
+tagmynews:
+  title: TagMyNews
+  source: tagmynews
+  cleaning: *unfiltered
+  words: 250_000
+  splits:
+    supervised: *shipped
+    short_text: *twenty
+twitter:
+  title: Twitter
+  source: twitter
+  cleaning: *unfiltered
+  settings:
+    simstc: {min_count: 1, drop_stop_words: false}  # As in its released code.
+  words: 100_000
+  caveat: an emoticon in the text gives away the label
+  splits:
+    supervised: *shipped
+    short_text: *twenty
+ohsumed_titles:
+  title: Ohsumed (titles)
+  source: ohsumed_titles
+  cleaning: *unfiltered
+  words: 90_000
+  caveat: {short_text: '460 training and 460 validation labels, about in proportion to class size, since a class has only 19 rows'}
+  splits:
+    supervised: *shipped
+    short_text: {test: 6481, validation: 460, keep_repeats_together: false}

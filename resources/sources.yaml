@@ -65,6 +65,15 @@ banking77:
     checksum: sha256:b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b
   - name: PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b/banking_data/test.csv
     checksum: sha256:d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d
+tagmynews:
+  - name: KEAML-JLU/MI-DELIGHT/bf4cedfc2226c3bd396685570375acfafbe39afb/original_datasets/TagMyNews/TagMyNews_split.json
+    checksum: sha256:8d6f29f63e434bf9d5eafb69e8d3b25895fd49dcf95ca0182bdcd1d1df05b72d
+twitter:
+  - name: KEAML-JLU/MI-DELIGHT/bf4cedfc2226c3bd396685570375acfafbe39afb/original_datasets/Twitter/twitter_split.json
+    checksum: sha256:5e25291f2098734e1667471c9e0b7bdefbe320c820b9b297e0fc95295e2399b1
+ohsumed_titles:
+  - name: KEAML-JLU/MI-DELIGHT/bf4cedfc2226c3bd396685570375acfafbe39afb/original_datasets/Ohsumed/ohsumed_split.json
+    checksum: sha256:89ac7aa7884f37a3d62db6d77d1df5ef7bb9d46dab2834437415dbf8d5c81e93
 stop_words:
   - name: nltk/nltk_data/5db857e6f7df11eabb5e5665836db9ec8df07e28/packages/corpora/stopwords.zip
     checksum: sha256:15c94179887425ca1bedc265608cab9f27d650211f709bb929e320990a4b01d1

@@ -2,9 +2,12 @@
 
 import ast
 import inspect
+from collections import defaultdict
 from dataclasses import is_dataclass
+from functools import cached_property
 from pkgutil import resolve_name
 from textwrap import fill
+from typing import get_args
 
 import tgbench
 from scripts.source_docs import (
@@ -14,6 +17,7 @@ from scripts.source_docs import (
     get_field_docstrings,
     parse_definition,
 )
+from tgbench.schema import StrictModel
 
 INTRODUCTION = """\
 # API reference
@@ -35,10 +39,35 @@ SECTIONS: dict[str, dict[str, list[str] | None]] = {
         "tgbench.models.common.base.Model": None,
         "tgbench.models.common.base.Task": None,
         "tgbench.corpus.documents.Documents": None,
-        "tgbench.GraphModel": ["build", "create_optimiser"],
+        "tgbench.GraphModel": ["build", "fit_graph_parameters", "create_optimiser", "compute_loss"],
         "tgbench.models.common.sentences.SentenceModel": ["start", "embed"],
         "tgbench.models.common.words.WordModel": ["build"],
         "tgbench.models.common.transformer.TransformerModel": ["build"],
+    },
+    "What a model receives and returns": {
+        "tgbench.features.vectors.WordVectors": ["width", "lookup", "save", "load"],
+        "tgbench.models.common.words.WordBatch": None,
+        "tgbench.models.common.words.WordEmbedding": None,
+        "tgbench.features.encoder.TokenBatch": None,
+        "tgbench.training.history.Epoch": None,
+    },
+    "Settings classes": {
+        f"tgbench.models.common.declaration.{name}": []
+        for name in (
+            *("Need", "ClassWeightSettings", "TrainingSettings", "BatchSettings", "WordSettings", "TokenSettings"),
+            *("GraphSettings", "EncoderSettings", "SentenceSettings"),
+        )
+    },
+    "Building a graph": {
+        "tgbench.graphs.text_graph.TextGraph": ["from_documents"],
+        "tgbench.features.vocabulary.build_vocabulary": None,
+        "tgbench.features.stop_words.mask_content_words": None,
+        "tgbench.graphs.word_document.TokenisedCorpus": ["from_texts"],
+        "tgbench.graphs.word_document.count_terms": None,
+        "tgbench.graphs.word_document.compute_positive_pmi": None,
+        "tgbench.graphs.phrases.find_phrases": None,
+        "tgbench.graphs.sparsify.link_most_similar_rows": None,
+        "tgbench.nn.edges.Edges": ["from_unsorted", "transposed", "softmax", "sum", "dot"],
     },
 }
 
@@ -57,6 +86,8 @@ def _format_entry(qualified_name: str, method_names: list[str] | None) -> list[s
     module_name, _, name = qualified_name.rpartition(".")
     definition = resolve_name(f"{module_name}:{name}")
     code = f"from {module_name} import {name}"
+    if values := get_args(definition):
+        return [f"### {name}", f"```python\n{code}\n```", f"One of {', '.join(f'`{value}`' for value in values)}."]
     if inspect.isfunction(definition):
         code += _format_call(name, definition)
     elif method_names is None and "__init__" in vars(definition) and not is_dataclass(definition):
@@ -64,13 +95,19 @@ def _format_entry(qualified_name: str, method_names: list[str] | None) -> list[s
     parts = [f"### {name}", f"```python\n{code}\n```", format_docstring(definition.__doc__)]
     if inspect.isfunction(definition):
         return parts
-    if is_dataclass(definition):
+    is_settings = issubclass(definition, StrictModel) and definition.model_fields
+    if is_settings:
+        parts.append(
+            f"Extends {', '.join(f'[`{base.__name__}`](#{base.__name__.lower()})' for base in definition.__bases__)}."
+        )
+    if is_dataclass(definition) or is_settings:
         parts.append(_format_fields(definition))
     public_names = [key for key in vars(definition) if not key.startswith("_") and key not in INTERNAL_METHODS]
-    for member_name in method_names or public_names:
+    for member_name in public_names if method_names is None else method_names:
         member = inspect.getattr_static(definition, member_name)
+        member = member.__func__ if isinstance(member, classmethod) else member
         # Generated methods, such as scikit-learn's `set_fit_request`, are neither functions nor properties.
-        if isinstance(member, property):
+        if isinstance(member, property | cached_property):
             parts.append(f"**`{member_name}`**: {format_docstring(member.__doc__ or '')}")
         elif inspect.isfunction(member):
             parts.append(f"**`{member_name}({format_parameters(member)})`**: {format_docstring(member.__doc__ or '')}")
@@ -84,7 +121,8 @@ def _format_call(name: str, function: object) -> str:
 
 
 def _format_fields(owner: type) -> str:
-    docstrings = get_field_docstrings(owner)
+    bases = [base for base in reversed(owner.__mro__) if base.__module__.startswith("tgbench.")]
+    docstrings = defaultdict(str, [item for base in bases for item in get_field_docstrings(base).items() if item[1]])
     nodes = [node for node in parse_definition(owner).body if isinstance(node, ast.AnnAssign)]
     rows = [[f"`{ast.unparse(node).replace("'", '')}`", docstrings[node.target.id]] for node in nodes]
     return format_table(["Field", "Meaning"], rows)

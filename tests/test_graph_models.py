@@ -66,11 +66,12 @@ def test_document_graphs_are_in_corpus_order_with_the_split_of_a_run(graph, data
     np.testing.assert_array_equal(train.y, inputs.task.labels)
 
     model = LinearModel(run.settings)
-    model.vectors, model.seed = inputs.task.vectors, 4
+    model.vectors, model.seed, model.vocabulary = inputs.task.vectors, 4, {}
     model_batch = model.encode(inputs.task.train).build_batch(np.arange(len(train)))
     (batch,) = DataLoader(train, batch_size=100)
     assert batch.num_edges and batch.train_mask.all()
-    assert set(model_batch.keys()) == {"x", "edge_index", "batch", "ptr"}
+    assert set(model_batch.keys()) == {"x", "edge_index", "edge_weight", "word_id", "batch", "ptr"}
+    del model_batch.word_id
     torch.testing.assert_close(model_batch.to_dict(), {name: batch[name] for name in model_batch.to_dict()})
 
 

@@ -20,6 +20,7 @@ def create_documents(texts):
         words=words,
         positions=[list(range(len(text))) for text in words],
         dependencies=[[(word, text[0]) for word in text[1:] if word != text[0]] for text in words],
+        tags=[["DT" if word in NEUTRAL_WORDS else f"N{len(word)}" for word in text] for text in words],
     )
 
 

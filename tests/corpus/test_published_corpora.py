@@ -27,6 +27,9 @@ STATISTICS = {
     # Its 15 repeated titles follow their first copies.
     "stackoverflow": (20000, pytest.approx(14000, abs=15), pytest.approx(6000, abs=15), 20, 9.06, 39),
     "banking77": (13083, 10003, 3080, 77, 12.83, 87),
+    "tagmynews": (31280, 20957, 10323, 7, 8.67, 38),
+    "twitter": (9985, 7987, 1998, 2, 11.4, 110),
+    "ohsumed_titles": (7401, 3358, 4043, 23, 12.69, 48),
 }
 
 

@@ -53,6 +53,19 @@ def test_rows_after_the_labels_of_each_class_are_drawn_evenly():
     assert 15 < count_classes(table, "validation")["b"] < 45
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_validation_per_class_follows_the_training_labels_and_all_other_rows_are_tested(seed):
+    protocol = {"test": 0, "labels_per_class": 20, "validation_per_class": 10}
+    table = assign_roles(create_corpus([100, 10, 21], [5, 20, 0]), seed, **protocol)
+    assert count_classes(table, "train") == {"a": 20, "b": 20, "c": 20}
+    assert count_classes(table, "validation") == {"a": 10, "b": 10, "c": 1}
+    assert count_classes(table, "test") == {"a": 75}
+    with pytest.raises(InputError, match="none is left"):
+        assign_roles(create_corpus([30, 30]), seed, **protocol)
+    with pytest.raises(InputError, match="labels_per_class is not set"):
+        SplitProtocol.parse({"validation_per_class": 10}, "split")
+
+
 def test_a_larger_fraction_contains_a_smaller_one_and_includes_validation():
     corpus = create_corpus([600, 400], [5, 5])
     small, large = (assign_roles(corpus, test="shipped", train_share=fraction)["role"] for fraction in (0.02, 0.1))

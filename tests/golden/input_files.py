@@ -56,6 +56,10 @@ _PTE_FILES = {
     "label_test.txt": b"0\r\n",
 }
 _STC2_FILES = {"texts.txt": 'Why\tdoes "x" fail?\r\nnaïve sort \n\nlast'.encode(), "labels.txt": b"1\r\n20\n3\n1"}
+_JSON_FILES = {
+    "split.json": b'{"train": {"0": {"text": " caf\\u00e9 :)", "label": "1"}, "1": {"text": " ", "label": "0"}}, '
+    b'"test": {"0": {"text": "late again", "label": "0"}}}'
+}
 # Each imitates the format of a source's files, in the order of resources/sources.yaml.
 SOURCE_FILES = {
     "r8": {"train.txt": b"earn\tnet up \nacq\tfirm buys\tunit\n", "test.txt": b"earn\tloss narrows"},
@@ -72,6 +76,7 @@ SOURCE_FILES = {
         "dev.txt": b'"He said ""no"""\t0\nLate goal\t1\n',
     },
     "stackoverflow": _STC2_FILES,
+    **dict.fromkeys(["tagmynews", "twitter", "ohsumed_titles"], _JSON_FILES),
     "trec": {"TREC.train": b"LOC:city Wh\xf0re is it ?\nNUM:date When ?\n", "TREC.test": b"HUM:ind Who won ?\n"},
     "banking77": {
         "train.csv": b'text,category\r\n"\ntwo\nlines",card_lost\r\n"a, b",cash\r\n',
@@ -169,8 +174,15 @@ def attach_heads(document):
     return document
 
 
+def attach_tags(document):
+    """Tag each token of a spaCy document by its length."""
+    for token in document:
+        token.tag_ = f"L{len(token)}"
+    return document
+
+
 def create_spacy_model(scratch_directory: Path) -> Path:
-    """Return the directory of a spaCy pipeline with a few vectors, whose parser is `attach_heads`."""
+    """Return the directory of a spaCy pipeline with a few vectors, whose parser is `attach_heads`, with a tagger."""
     import spacy
 
     directory = scratch_directory / "spacy_model"
@@ -178,6 +190,8 @@ def create_spacy_model(scratch_directory: Path) -> Path:
         spacy.Language.component("attach_heads", assigns=["token.head", "token.dep"], func=attach_heads)
         pipeline = spacy.blank("en")
         pipeline.add_pipe("attach_heads", name="parser")
+        spacy.Language.component("attach_tags", assigns=["token.tag"], func=attach_tags)
+        pipeline.add_pipe("attach_tags", name="tagger")
         for word, vector in zip(["Snow", "snow", "PARIS", "Paris", "rain"], inputs.generate_vectors(), strict=False):
             pipeline.vocab.set_vector(word, vector[:4])
         pipeline.to_disk(directory)

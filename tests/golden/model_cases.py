@@ -49,6 +49,7 @@ STOPPING_SETTINGS = {"epochs": 40, "patience": 5, "slow_after": 3}
 STOPPING_LEARNING_RATES = {
     "fasttext": 0.1,
     "hgt": 0.02,
+    "hypergat": 0.02,
     "s-lstm": 0.02,
     "sthgn-style": 0.02,
     "swem": 0.02,
@@ -77,7 +78,8 @@ def build_documents(texts: list[str]) -> Documents:
     dependencies = [
         [(word, row[index // 2]) for index, word in enumerate(row) if word != row[index // 2]] for row in words
     ]
-    return Documents(texts=texts, words=words, positions=positions, dependencies=dependencies)
+    tags = [[f"L{len(token)}" for token in row] for row in tokens]
+    return Documents(texts=texts, words=words, positions=positions, dependencies=dependencies, tags=tags)
 
 
 def build_test_documents() -> Documents:

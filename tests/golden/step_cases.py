@@ -106,13 +106,16 @@ def create_step(
     """Return the step of `kind` in a run of `model` on the toy corpus, with the given config and dataset keys."""
     fields = registry.get_card(model).settings.model_fields
     settings = {key: value for key, value in OVERRIDES.items() if key in fields}
-    needs = registry.get_card(model).settings(**dataset.get("settings", {})).needs
+    parsed_settings = registry.get_card(model).settings(**dataset.get("settings", {}))
+    needs = parsed_settings.needs
+    if getattr(parsed_settings, "is_corpus_graph", False):
+        del settings["batch_size"]
     resources = {"stop_words": write_file(directory / "stop.txt", input_files.STOP_WORDS.encode("utf-8-sig"))}
     if "vectors" in needs:
         resources["vectors"] = write_file(directory / "vectors.txt", input_files.format_vectors().encode())
     if "encoder" in needs:
         resources["encoder"] = inputs.create_encoder(directory)
-    if "dependencies" in needs:
+    if needs & {"dependencies", "tags"}:
         resources["parser"] = input_files.create_spacy_model(directory)
     if "copies" in needs:
         resources["wordnet"] = write_file(directory / "wordnet.zip", input_files.create_wordnet_archive())
@@ -192,6 +195,8 @@ STEP_FACTORIES: dict[str, Callable[[Path], Step]] = {
     ),
     "window_graphs/zipped_stop_words": create_zipped_word_filter,
     "dependencies/stub_parser": partial(create_step, "dependencies", "tensorgcn", irregular=True),
+    "tags/stub_tagger": partial(create_step, "tags", "simstc", irregular=True),
+    "custom_graph/views": partial(create_step, "custom_graph", "simstc", irregular=True),
     "copies/wordnet": partial(create_step, "copies", "dyngraph-bert", irregular=True),
     "copies/no_wordnet": partial(create_step, "copies", "dyngraph-bert", irregular=True, config={"wordnet": None}),
     "embeddings/plain": partial(create_step, "embeddings", "linear-probe", irregular=True),
@@ -289,7 +294,7 @@ def compute_step_outputs(name: str, step: Step, directory: Path) -> dict[str, An
             return {"embeddings": load_file(path)["embeddings"]}
         case "choice":
             return {"scores": json.loads(path.read_bytes())}
-        case "text_graph":
+        case "text_graph" | "custom_graph":
             return read_text_graph(path)
         case "run":
             return read_run(path)

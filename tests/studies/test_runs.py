@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from tests import toy
+from tests.golden.input_files import create_spacy_model
 from tests.wordnet import write_wordnet
 from tgbench.analysis.results import Results
 from tgbench.analysis.scores import collect_scores
@@ -43,6 +44,7 @@ def create_toy_plan(tmp_path, tiny_encoder):
             "vectors": str(toy.write_vectors(tmp_path / "vectors.txt")),
             "encoder": str(tiny_encoder),
             "wordnet": str(wordnet),
+            "parser": str(create_spacy_model(tmp_path)) if "simstc" in model else None,
         }
         return create_plan(load_config(overrides=overrides))
 

@@ -154,6 +154,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         # A plug-in may initialise its weights in its constructor.
         with seed_generators(self.seed, import_torch=model_name in registry.user_models):
             model = registry.create_model(model_name, self._resolve_settings(model_name), self.device)
+        defaults = get_user_data_settings()
+        model.settings.check_ignored_keys(
+            [key for key, value in (self.settings or {}).items() if value != defaults.get(key)]
+        )
         needs, cleaning = model.settings.needs, Cleaning.parse(self.cleaning or {}, "cleaning")
         roles = self._draw_split(texts, class_indices, model_name, model.settings.validation == "needed")
 
@@ -228,13 +232,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if cleaning.drop_stop_words:
             stop_words = resources.read_stop_words(_fetch_nltk_resource("stop_words", self.stop_words))
         word_filter = preprocessing.fit_word_filter(tokens, roles, cleaning.min_count, stop_words)
-        dependencies = self._parse_dependencies(texts, cleaning.tokeniser) if "dependencies" in needs else None
+        dependencies, tags = self._parse_syntax(texts, cleaning.tokeniser, needs)
         words, positions = word_filter.apply(tokens)
         embeddings = validate_embeddings(embeddings, len(texts))
-        return preprocessing.build_documents(texts, words, positions, dependencies, embeddings), word_filter
+        return preprocessing.build_documents(texts, words, positions, dependencies, embeddings, tags), word_filter
 
-    def _parse_dependencies(self, texts: list[str], tokeniser: Tokeniser) -> list[list[tuple[str, str]]]:
-        return preprocessing.parse_texts(texts, fetch_resource(resolution.resolve_parser(str(self.parser))), tokeniser)
+    def _parse_syntax(
+        self, texts: list[str], tokeniser: Tokeniser, needs: set[Need]
+    ) -> tuple[list[list[tuple[str, str]]] | None, list[list[str]] | None]:
+        """Return the dependencies and the tags of `texts`, each None unless it is in `needs`."""
+        if not needs & {"dependencies", "tags"}:
+            return None, None
+        directory = fetch_resource(resolution.resolve_parser(str(self.parser)))
+        dependencies = preprocessing.parse_texts(texts, directory, tokeniser) if "dependencies" in needs else None
+        return dependencies, preprocessing.tag_texts(texts, directory) if "tags" in needs else None
 
     def _resolve_settings(self, model_name: str) -> dict[str, Any]:
         fields = registry.get_card(model_name).settings.model_fields
@@ -277,10 +288,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def _build_documents(self, texts: list[str], embeddings: np.ndarray | None = None) -> Documents:
         words, positions = self.word_filter_.apply(preprocessing.tokenise_texts(texts, self.tokeniser_))
         embeddings = validate_embeddings(embeddings, len(texts))
-        settings, dependencies = self.model_.settings, None
-        if "dependencies" in settings.needs and settings.test_text != "in_training":
-            dependencies = self._parse_dependencies(texts, self.tokeniser_)
-        return preprocessing.build_documents(texts, words, positions, dependencies, embeddings)
+        settings = self.model_.settings
+        needs = set() if settings.test_text == "in_training" else settings.needs
+        dependencies, tags = self._parse_syntax(texts, self.tokeniser_, needs)
+        return preprocessing.build_documents(texts, words, positions, dependencies, embeddings, tags)
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
         """Return [texts]: the most probable label of each text in `X`."""

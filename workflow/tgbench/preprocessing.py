@@ -44,6 +44,13 @@ def parse_texts(texts: list[str], parser_directory: Path, tokeniser: Tokeniser) 
     return parse_dependencies(texts, parser_directory, TOKENISERS[tokeniser])
 
 
+def tag_texts(texts: list[str], parser_directory: Path) -> list[list[str]]:
+    """Return the part-of-speech tags of each of `texts`, from the spaCy pipeline in `parser_directory`."""
+    from tgbench.graphs import syntax
+
+    return syntax.tag_texts(texts, parser_directory)
+
+
 def augment_training_texts(
     texts: Iterable[str], roles: Iterable[str], wordnet_path: Path | None, seed: int
 ) -> list[list[str]]:
@@ -68,6 +75,7 @@ def build_documents(
     positions: list[list[int]],
     dependencies: Iterable[Iterable[Sequence[str]]] | None = None,
     embeddings: "np.ndarray | None" = None,
+    tags: list[list[str]] | None = None,
 ) -> Documents:
     """Combine the results of the other stages, which each have one entry for each of `texts`.
 
@@ -77,8 +85,9 @@ def build_documents(
         positions: Its second result.
         dependencies: The result of `parse_texts`, with pairs as tuples or lists; None if the texts were not parsed.
         embeddings: float32 [texts, embedding_dim], or None if they were not precomputed.
+        tags: The result of `tag_texts`, or None if the texts were not tagged.
     """
     if dependencies is None:
         dependencies = [()] * len(texts)
     pairs = [[(word, head) for word, head in text_pairs] for text_pairs in dependencies]
-    return Documents(texts, words, positions, pairs, embeddings)
+    return Documents(texts, words, positions, pairs, embeddings, tags)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 if TYPE_CHECKING:
     import numpy as np
 
-LIST_FIELDS = ("texts", "words", "positions", "dependencies")
+LIST_FIELDS = ("texts", "words", "positions", "dependencies", "tags")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Documents:
     """Pairs of a word and its syntactic head; empty unless the model needs them."""
     embeddings: "np.ndarray | None" = None
     """[texts, embedding_dim], if the model needs them and they were precomputed."""
+    tags: list[list[str]] | None = None
+    """The part-of-speech tag of each of the parser's own tokens, if the model needs them."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -34,13 +36,15 @@ class Documents:
         embeddings = None
         if self.embeddings is not None and other.embeddings is not None:
             embeddings = np.concatenate([self.embeddings, other.embeddings])
-        list_fields = {name: getattr(self, name) + getattr(other, name) for name in LIST_FIELDS}
+        columns, other_columns = self._get_list_fields(), other._get_list_fields()
+        list_fields = {name: columns[name] + other_columns[name] for name in columns.keys() & other_columns.keys()}
         return type(self)(**list_fields, embeddings=embeddings)
 
     def take(self, rows: Iterable[int]) -> Self:
         """Return the documents at the indices `rows`, in that order."""
         indices = list(rows)
-        list_fields = {
-            name: [column[row] for row in indices] for name, column in vars(self).items() if name in LIST_FIELDS
-        }
+        list_fields = {name: [column[row] for row in indices] for name, column in self._get_list_fields().items()}
         return type(self)(**list_fields, embeddings=None if self.embeddings is None else self.embeddings[indices])
+
+    def _get_list_fields(self) -> dict[str, list]:
+        return {name: column for name in LIST_FIELDS if (column := getattr(self, name)) is not None}

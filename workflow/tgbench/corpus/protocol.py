@@ -28,12 +28,22 @@ class SplitProtocol(StrictModel):
     """Then add random rows, until the training rows are this fraction of `total`."""
     validation: NonNegativeInt | Fraction = 0.1
     """A number of rows, or a fraction of the training part."""
+    validation_per_class: PositiveInt | None = None
+    """With `labels_per_class`, in place of `validation`: this many of each class's remaining rows."""
     total: PositiveInt | None = None
     """Sample the test part down until the three parts have this many rows together."""
     keep_repeats_together: bool = True
     """Duplicates, ignoring case and spacing, get one role and count once. The papers' splits do not do this."""
     group_near_duplicates: bool | None = None
     """With `keep_repeats_together`, near duplicates count too. It is the default of a dataset with a `path`."""
+
+    @property
+    def has_validation_part(self) -> bool:
+        return bool(self.validation_per_class or self.validation)
+
+    @property
+    def has_test_part(self) -> bool:
+        return bool(self.test or self.labels_per_class)
 
     @property
     def has_fixed_test_part(self) -> bool:
@@ -52,10 +62,15 @@ class SplitProtocol(StrictModel):
         return self
 
     @model_validator(mode="after")
-    def _check_label_share(self) -> Self:
+    def _check_few_label_keys(self) -> Self:
         if self.label_share and not self.labels_per_class:
             raise ValueError(
                 f"label_share is {self.label_share}, but it adds to labels_per_class, which is not set. "
                 "Did you mean train_share?"
+            )
+        if self.validation_per_class and not self.labels_per_class:
+            raise ValueError(
+                f"validation_per_class is {self.validation_per_class}, but labels_per_class is not set. "
+                "Set it, or use validation."
             )
         return self

@@ -1,6 +1,7 @@
 """Reading each published corpus into one table: id, text, label, shipped."""
 
 import csv
+import json
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from zipfile import ZipFile
@@ -80,6 +81,12 @@ def _read_banking77(*paths: Path) -> Iterator[CorpusRow]:
             yield from ((row["text"], row["category"], part) for row in csv.DictReader(lines))
 
 
+def _read_json_splits(path: Path) -> Iterator[CorpusRow]:
+    parts = json.loads(path.read_bytes())
+    for part in SHIPPED_PARTS:
+        yield from ((row["text"], row["label"], part) for row in parts[part].values() if row["text"].strip())
+
+
 # Each takes its corpus's files in the order of resources/sources.yaml.
 READERS: dict[str, Callable[..., Iterator[CorpusRow]]] = {
     "r8": _read_label_tab_text,
@@ -94,4 +101,7 @@ READERS: dict[str, Callable[..., Iterator[CorpusRow]]] = {
     "stackoverflow": _read_aligned_files,
     "trec": _read_trec,
     "banking77": _read_banking77,
+    "tagmynews": _read_json_splits,
+    "twitter": _read_json_splits,
+    "ohsumed_titles": _read_json_splits,
 }

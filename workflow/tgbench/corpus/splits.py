@@ -65,7 +65,12 @@ def draw_split(corpus: pd.DataFrame, protocol: SplitProtocol, seed: int) -> np.n
         train_indices, remaining_indices = _select_few_labels(
             indices, labels, protocol.labels_per_class, min_train_count, shuffle
         )
-        validation_indices, remaining_indices = np.split(remaining_indices, [validation_count])
+        if protocol.validation_per_class:
+            validation_indices, remaining_indices = _select_few_labels(
+                remaining_indices, labels, protocol.validation_per_class, 0, shuffle
+            )
+        else:
+            validation_indices, remaining_indices = np.split(remaining_indices, [validation_count])
         test_indices = np.concatenate([test_indices, remaining_indices])
     else:
         is_train = _select_stratified(labels[indices], len(indices) - validation_count)
@@ -167,7 +172,7 @@ def _check_split(
         )
     if (class_count := len(set(labels[roles == "train"]))) < 2:
         raise InputError(f"At least 2 classes are needed, but the training rows have {class_count}.{duplicates_note}")
-    if (protocol.validation and "validation" not in roles) or (protocol.test and not test_count):
+    if (protocol.has_validation_part and "validation" not in roles) or (protocol.has_test_part and not test_count):
         raise InputError(
             f"There are too few labelled texts ({labelled_count:,}) for this split: none is left to validate or "
             f"test on.{duplicates_note}"

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from tgbench.graphs.heterogeneous import HeteroAdjacency, add_reverse_edges
 from tgbench.graphs.text_graph import TextGraph
 
 # Each round proposes one swap for every edge.
@@ -21,24 +20,32 @@ def apply_edge_control(graph: TextGraph, control: str, texts: Sequence[str], see
     Args:
         graph: The graph of `texts`.
         control: "real" changes nothing, and "none" removes every edge. "rewired" keeps each node's number of edges
-            to each node type, and keeps the edges of a document's own graph within it.
+            to each node type, its self-loop, and the edges of a document's own graph within it. Neither changes
+            `graph.fixed_edges`.
         texts: A document's own graph is rewired by its text and `seed` alone, so other texts do not affect it.
         seed: The seed of the rewiring.
     """
     if control == "real":
         return graph
+    edges = dict(graph.edges)
+    pending = {key: block for key, block in edges.items() if key not in graph.fixed_edges}
     if control == "none":
-        empty = {types: csr_array(block.shape, dtype=np.float32) for types, block in graph.edges.items()}
-        return replace(graph, edges=empty)
-    edges: HeteroAdjacency = {}
-    for (target, source), block in graph.edges.items():
-        if (target, source) in edges:
-            continue
+        empty = {key: csr_array(block.shape, dtype=np.float32) for key, block in pending.items()}
+        return replace(graph, edges=edges | empty)
+    while pending:
+        target, source, *relation = key = next(iter(pending))
+        block, reverse_key = pending.pop(key), (source, target, *relation)
         offsets = np.array([0, block.shape[0]]) if graph.offsets is None else graph.offsets
-        names = [f"{target} {source}"] if graph.offsets is None else texts
+        names = [" ".join(key)] if graph.offsets is None else texts
         salts = np.array([zlib.crc32(f"{seed} {name}".encode(errors="replace")) for name in names], np.uint64)
-        rewired = _rewire_block(block, target == source, offsets, salts)
-        edges |= {(target, source): rewired} if target == source else add_reverse_edges(target, source, rewired)
+        if target == source and block.diagonal().any():
+            loops = sparse.diags_array(block.diagonal(), format="csr")
+            edges[key] = loops + _rewire_block(block - loops, True, offsets, salts)
+        else:
+            edges[key] = _rewire_block(block, target == source, offsets, salts)
+        if reverse_key in pending and not (pending[reverse_key] != block.T).nnz:
+            del pending[reverse_key]
+            edges[reverse_key] = edges[key].T.tocsr()
     return replace(graph, edges=edges)
 
 

@@ -1,7 +1,7 @@
 """A `TextGraph` with features, as PyTorch Geometric's objects."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -28,25 +28,29 @@ class DocumentGraphs:
     """One graph for each document, collated once. Features are looked up for each batch, to bound the memory.
 
     Attributes:
-        adjacency: Block-diagonal, [nodes, nodes].
+        adjacencies: For each relation, block-diagonal [nodes, nodes].
         offsets: [documents + 1]: each document's first node.
         word_ids: [nodes]: each node's row of `word_vectors`.
         word_vectors: [words, feature_dim], on the device on which batches are built.
+        vocabulary_ids: [words]: the `word_id` of each row of `word_vectors`, if batches have that attribute.
+        embeddings: [documents, embedding_dim], if batches have the attribute `embedding`.
     """
 
-    adjacency: csr_array
+    adjacencies: list[csr_array]
     offsets: np.ndarray
     word_ids: np.ndarray
     word_vectors: Tensor
+    vocabulary_ids: np.ndarray | None = None
+    embeddings: np.ndarray | None = None
     # Batches have no padding, so a long text does not enlarge the others.
     max_unsplit_length = sys.maxsize
 
     @classmethod
     def from_graph(cls, graph: TextGraph, vectors: WordVectors, device: torch.device) -> Self:
-        """Give the nodes of `graph`, of the kind "window" or "dependency", their `vectors` on `device`."""
+        """Give the nodes of `graph`, which has one graph for each document, their `vectors` on `device`."""
         assert graph.offsets is not None, "Expected one graph for each document."
         word_vectors = to_device(vectors.lookup(graph.words), device)
-        return cls(graph.edges["word", "word"], graph.offsets, graph.contents["word"].indices, word_vectors)
+        return cls(list(graph.edges.values()), graph.offsets, graph.contents["word"].indices, word_vectors)
 
     @property
     def lengths(self) -> np.ndarray:
@@ -57,11 +61,11 @@ class DocumentGraphs:
         return self.word_vectors.device
 
     def build_data(self, row: int) -> "Data":
-        """Return the graph of document `row`, with `x` [nodes, feature_dim] and `edge_index` [2, edges]."""
+        """Return the graph of document `row`, with `x` [nodes, feature_dim], `edge_index` and `edge_weight`."""
         from tgbench.nn.pyg import Data
 
         tensors = self._collate_graphs(np.array([row]))
-        return Data(x=tensors["x"], edge_index=tensors["edge_index"])
+        return Data(**{name: tensor for name, tensor in tensors.items() if name not in ("batch", "ptr")})
 
     def build_batch(self, rows: np.ndarray) -> "Batch":
         """Return the graphs of the documents `rows`, with the tensors that `Batch.from_data_list` would give."""
@@ -74,9 +78,13 @@ class DocumentGraphs:
         ptr = np.concatenate([[0], lengths.cumsum()])
         shifts = (self.offsets[rows] - ptr[:-1]).repeat(lengths)
         nodes = np.arange(ptr[-1]) + shifts
-        edge_index = _get_edge_index(self.adjacency[nodes])
-        edge_index[0] -= shifts[edge_index[1]]
-        arrays = {"edge_index": edge_index, "batch": np.arange(len(rows)).repeat(lengths), "ptr": ptr}
+        arrays = _convert_edges([adjacency[nodes] for adjacency in self.adjacencies])
+        arrays["edge_index"][0] -= shifts[arrays["edge_index"][1]]
+        arrays |= {"batch": np.arange(len(rows)).repeat(lengths), "ptr": ptr}
+        if self.vocabulary_ids is not None:
+            arrays["word_id"] = self.vocabulary_ids[self.word_ids[nodes]]
+        if self.embeddings is not None:
+            arrays["embedding"] = self.embeddings[rows]
         x = F.embedding(to_device(self.word_ids[nodes], self.device), self.word_vectors)
         return {"x": x, **{name: to_device(array, self.device) for name, array in arrays.items()}}
 
@@ -84,12 +92,10 @@ class DocumentGraphs:
 def compute_node_features(
     graph: TextGraph, vectors: WordVectors | None, embeddings: np.ndarray | None
 ) -> dict[str, np.ndarray]:
-    """Return [nodes, feature_dim] for each node type: from `vectors`, or the `embeddings` if `graph` has no words."""
-    if not graph.words:
-        assert embeddings is not None, "This graph kind needs embeddings, got None."
+    """Return [nodes, feature_dim] for each node type: from `vectors`, or the `embeddings` of a graph without words."""
+    if not graph.words and embeddings is not None and len(graph.contents) == 1:
         return {"document": embeddings}
-    assert vectors, "This graph kind needs vectors, got None."
-    word_vectors = vectors.lookup(graph.words)
+    word_vectors = vectors.lookup(graph.words) if vectors else np.zeros((len(graph.words), 0), np.float32)
     return {node_type: content @ word_vectors for node_type, content in graph.contents.items()}
 
 
@@ -109,42 +115,69 @@ def create_corpus_data(
         attributes: Boolean or integer arrays [documents], such as `y` and the masks.
         homogeneous: Return a `Data` in which the documents come first and `node_type` [nodes] numbers the types.
             Other nodes get False or -1 in `attributes`. Otherwise return a `HeteroData`, whose edge types are
-            (source type, "to", target type).
+            (source type, relation, target type).
 
     Returns:
-        The graph with `x`, `edge_index`, `edge_weight` and `attributes`.
+        The graph with `x`, `edge_index`, `edge_weight`, `word_id` and `attributes`.
     """
     from tgbench.nn.pyg import Data, HeteroData
 
+    counts = graph.node_counts
+    word_ids = {node_type: _get_word_ids(graph, node_type) for node_type in counts}
     if not homogeneous:
         data = HeteroData()
         for node_type, x in features.items():
-            data[node_type].x = torch.from_numpy(x)
-        data["document"].update({name: torch.from_numpy(values) for name, values in attributes.items()})
-        for (target, source), block in graph.edges.items():
-            data[source, "to", target].update(_convert_edges(block))
+            data[node_type].update(_convert_arrays({"x": x, "word_id": word_ids[node_type]}))
+        data["document"].update(_convert_arrays(attributes))
+        for relation, blocks in graph.relations.items():
+            for (target, source), block in blocks.items():
+                data[source, relation, target].update(_convert_arrays(_convert_edges([block])))
         return data
-    counts = graph.node_counts
-    # With None for an empty block, SciPy would go through COO.
-    blocks = [
-        [graph.edges.get((target, source), csr_array((rows, columns), dtype="f")) for source, columns in counts.items()]
-        for target, rows in counts.items()
-    ]
     padding = 0, sum(counts.values()) - counts["document"]
     arrays = {
         "x": np.concatenate([features[node_type] for node_type in counts]),
+        "word_id": np.concatenate(list(word_ids.values())),
         "node_type": np.arange(len(counts)).repeat(list(counts.values())),
         **{
             name: np.pad(values, padding, constant_values=False if values.dtype == bool else NO_LABEL)
             for name, values in attributes.items()
         },
     }
-    edges = _convert_edges(sparse.block_array(blocks, format="csr"))
-    return Data(**edges, **{name: torch.from_numpy(array) for name, array in arrays.items()})
+    edges = _convert_edges([_join_blocks(blocks, counts) for blocks in graph.relations.values() or [{}]])
+    return Data(**_convert_arrays(edges | arrays))
 
 
-def _convert_edges(block: csr_array) -> dict[str, Tensor]:
-    return {"edge_index": torch.from_numpy(_get_edge_index(block)), "edge_weight": torch.from_numpy(block.data)}
+def _join_blocks(blocks: Mapping[tuple[str, str], csr_array], counts: Mapping[str, int]) -> csr_array:
+    """Return [nodes, nodes] from the `blocks` between the node types, which have `counts` nodes."""
+    # With None for an empty block, SciPy would go through COO.
+    grid = [
+        [blocks.get((target, source), csr_array((rows, columns), dtype="f")) for source, columns in counts.items()]
+        for target, rows in counts.items()
+    ]
+    return sparse.block_array(grid, format="csr")
+
+
+def _get_word_ids(graph: TextGraph, node_type: str) -> np.ndarray:
+    """Return int64 [nodes]: the index in `graph.words` from 1 for a node of the type "word", and otherwise 0."""
+    content = graph.contents[node_type]
+    if node_type != "word":
+        return np.zeros(content.shape[0], np.int64)
+    return content.astype(bool) @ np.arange(1, len(graph.words) + 1) * (np.diff(content.indptr) == 1)
+
+
+def _convert_arrays(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def _convert_edges(blocks: Sequence[csr_array]) -> dict[str, np.ndarray]:
+    """Return `edge_index` and `edge_weight` of the relations `blocks`, and `edge_type` if there are several."""
+    arrays = {
+        "edge_index": np.hstack([_get_edge_index(block) for block in blocks]),
+        "edge_weight": np.hstack([block.data for block in blocks]),
+    }
+    if len(blocks) > 1:
+        arrays["edge_type"] = np.arange(len(blocks)).repeat([block.nnz for block in blocks])
+    return arrays
 
 
 def _get_edge_index(block: csr_array) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The kinds of graph and their parameters. The planner imports this module, so it must not import torch."""
 
-from typing import NamedTuple
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 
 class GraphSpec(NamedTuple):
@@ -27,3 +29,8 @@ def create_graph_spec(kind: str, window: int | None, neighbours: int | None, max
         neighbours=(neighbours or DEFAULT_NEIGHBOURS[kind]) if kind in DEFAULT_NEIGHBOURS else None,
         max_words=max_words if kind in DOCUMENT_GRAPHS else None,
     )
+
+
+def list_builder_parameters(builder: Callable[..., Any]) -> list[str]:
+    """Return the names of the parameters of a model's own graph `builder`, after the documents."""
+    return list(inspect.signature(builder).parameters)[1:]

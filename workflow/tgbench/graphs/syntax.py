@@ -1,14 +1,20 @@
-"""Dependency parses, from which TensorGCN's syntactic graph is made."""
+"""Dependency parses and part-of-speech tags, from a spaCy pipeline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tgbench.errors import InputError
 
-# The parser, and the encoders that it may listen to.
-COMPONENTS = ["tok2vec", "transformer", "parser"]
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
+# The components that a parser or a tagger may listen to.
+ENCODERS = ["tok2vec", "transformer"]
+# By the token attribute that it assigns: a component's name, and its description.
+COMPONENTS = {"token.head": ("parser", "dependency parser"), "token.tag": ("tagger", "part-of-speech tagger")}
 
 
 def parse_dependencies(
@@ -24,21 +30,11 @@ def parse_dependencies(
     Raises:
         InputError: `parser_directory` is not such a pipeline.
     """
-    import spacy
-
-    try:
-        pipeline = spacy.load(parser_directory, enable=COMPONENTS)
-    except OSError as error:
-        raise InputError(f"{parser_directory} is not the directory of a spaCy pipeline: {error}") from None
-    if not any("token.head" in pipeline.get_pipe_meta(name).assigns for name in pipeline.pipe_names):
-        raise InputError(f"The spaCy pipeline in {parser_directory} has no dependency parser. Try en_core_web_sm.")
 
     @cache
     def tokenise_cached(token: str) -> list[str]:
         return tokenise(token)
 
-    # A run of white space would become a token, and could be chosen as a head.
-    normalised_texts = (" ".join(text.split())[: pipeline.max_length] for text in texts)
     return [
         [
             (word, head)
@@ -47,5 +43,24 @@ def parse_dependencies(
             for word, head in product(tokenise_cached(token.text), tokenise_cached(token.head.text))
             if word != head
         ]
-        for parse in pipeline.pipe(normalised_texts, batch_size=64)
+        for parse in _annotate_texts(texts, parser_directory, "token.head")
     ]
+
+
+def tag_texts(texts: list[str], parser_directory: Path) -> list[list[str]]:
+    """Return the fine-grained part-of-speech tag of each of spaCy's tokens, from the pipeline in `parser_directory`."""
+    return [[token.tag_ for token in tokens] for tokens in _annotate_texts(texts, parser_directory, "token.tag")]
+
+
+def _annotate_texts(texts: list[str], directory: Path, attribute: str) -> Iterator["Doc"]:
+    import spacy
+
+    component, description = COMPONENTS[attribute]
+    try:
+        pipeline = spacy.load(directory, enable=[*ENCODERS, component])
+    except OSError as error:
+        raise InputError(f"{directory} is not the directory of a spaCy pipeline: {error}") from None
+    if not any(attribute in pipeline.get_pipe_meta(name).assigns for name in pipeline.pipe_names):
+        raise InputError(f"The spaCy pipeline in {directory} has no {description}. Try en_core_web_sm.")
+    # A run of white space would become a token, and could be chosen as a head.
+    return pipeline.pipe((" ".join(text.split())[: pipeline.max_length] for text in texts), batch_size=64)

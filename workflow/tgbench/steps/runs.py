@@ -10,6 +10,7 @@ from time import process_time, time_ns
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tgbench.corpus.documents import Documents
+from tgbench.graphs.kinds import list_builder_parameters
 from tgbench.models.common import registry
 from tgbench.models.common.declaration import GraphSettings, ModelSettings
 from tgbench.models.common.loaded_files import hash_file
@@ -24,7 +25,7 @@ from tgbench.steps.corpus import (
     read_column,
     read_documents,
 )
-from tgbench.steps.graphs import Graph
+from tgbench.steps.graphs import CustomGraph, Graph
 from tgbench.steps.provenance import describe_environment
 from tgbench.steps.resources import HubEncoder
 from tgbench.steps.source_digest import hash_user_model
@@ -39,6 +40,7 @@ from tgbench.steps.store import (
     verify_checksums,
     write_checksums,
 )
+from tgbench.steps.tags import attach_tags
 from tgbench.training.clock import clock
 
 if TYPE_CHECKING:
@@ -103,7 +105,11 @@ class Run(Step):
         """Return the step that builds the graph of a run with `GraphSettings`."""
         assert isinstance(self.settings, GraphSettings), "settings must be GraphSettings."
         label, split = f"{self.label}-{self.settings.graph}", self.split if self.settings.is_corpus_graph else None
-        return Graph(label, self.settings.graph_spec, self.graphs, split, self.dependencies, self.embeddings)
+        fields = label, self.settings.graph_spec, self.graphs, split, self.dependencies, self.embeddings
+        if not self.settings.builder:
+            return Graph(*fields)
+        vectors = self.vectors if "vectors" in list_builder_parameters(self.settings.builder) else None
+        return CustomGraph(*fields, self.model, self.settings, vectors)
 
     @cached_property
     def corpus_graph(self) -> Graph | None:
@@ -186,6 +192,7 @@ class Run(Step):
         corpus = self.split.corpus.read(workspace)
         embeddings, seconds = self.embeddings.read(workspace) if self.embeddings else (None, 0)
         documents = read_documents(workspace, corpus["text"].tolist(), self.graphs, self.dependencies, embeddings)
+        documents = attach_tags(documents, self.dependencies, workspace)
         roles = np.array(read_column(workspace.get_path(self.split), "role"))
         vectors, encoder = (workspace.get_path(step) if step else None for step in (self.vectors, self.encoder))
         labels = corpus["label"].to_numpy()

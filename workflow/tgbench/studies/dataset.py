@@ -70,7 +70,7 @@ class Dataset(StrictModel):
             raise create_unknown_name_error("source", self.source, sources)
         if self.test_path and self.split_column:
             raise InputError(f"{self.name!r} may have a `test_path` or a `split_column`, but not both.")
-        if any(protocol.test == 0 for protocol in self.splits.values()):
+        if not all(protocol.has_test_part for protocol in self.splits.values()):
             raise InputError(f"{self.name!r} needs a test part to be scored on.")
         return self
 

@@ -40,6 +40,9 @@ PUBLISHED_SIZES = {
     "stackoverflow": CorpusSize(20000, 0, 20, 8),
     "trec": CorpusSize(5452, 500, 6, 8),
     "banking77": CorpusSize(10003, 3080, 77, 10),
+    "tagmynews": CorpusSize(20957, 10323, 7, 8),
+    "twitter": CorpusSize(7987, 1998, 2, 9),
+    "ohsumed_titles": CorpusSize(3358, 4043, 23, 15),
 }
 
 
@@ -77,6 +80,8 @@ def estimate_task_size(size: CorpusSize, protocol: SplitProtocol) -> TaskSize:
     if protocol.labels_per_class:
         share_count = protocol.label_share * (protocol.total or row_count)
         train_count = min(labelled_count, max(protocol.labels_per_class * size.class_count, share_count))
+        if protocol.validation_per_class:
+            validation_count = protocol.validation_per_class * size.class_count
         validation_count = min(validation_count, labelled_count - train_count)
         test_count += labelled_count - train_count - validation_count
     if protocol.total:

@@ -32,6 +32,7 @@ from tgbench.steps.resolution import (
 )
 from tgbench.steps.resources import Vectors
 from tgbench.steps.runs import Run
+from tgbench.steps.tags import TaggedDependencies
 from tgbench.studies import costs
 from tgbench.studies.cell import Cell
 from tgbench.studies.config import Config
@@ -141,7 +142,14 @@ class StepFactory:
         values |= variant.settings
         if _get_variant_encoder(model, variant):
             del values["encoder"]
-        return registry.get_card(model).settings.parse(values, location)
+        settings = registry.get_card(model).settings.parse(values, location)
+        # A key that is not under the model's name applies only where it has an effect.
+        given = dataset.settings.get(model, {}) | self.config.settings.get(model, {}) | study.settings.get(model, {})
+        try:
+            settings.check_ignored_keys(given | variant.settings)
+        except InputError as error:
+            raise InputError(f"{location}: {error}") from None
+        return settings
 
     def create_cell(self, name: str, study: Study, dataset: Dataset, model: str, variant: Variant, seed: int) -> Cell:
         """Return the result of `create_run` as a cell of the study with the key `name`."""
@@ -167,7 +175,7 @@ class StepFactory:
         if split.protocol.folds and not needs_validation:
             # Cross-validation estimates a final fit, in which such a model trains on every label.
             split = self.get_split(dataset, study.split, seed, variant.split | {"validation": 0})
-        if needs_validation and not split.protocol.validation:
+        if needs_validation and not split.protocol.has_validation_part:
             subject = f"Tuning {model}" if is_trial else model
             raise InputError(
                 f"{subject} needs validation labels, and the split {study.split!r} of {dataset.name} has none."
@@ -194,10 +202,15 @@ class StepFactory:
                 costs.estimate_embedding_cost(dataset, corpus, encoder, max_tokens),
                 getattr(settings, "embedding_precision", None),
             )
-        if "dependencies" in settings.needs:
+        if settings.needs & {"dependencies", "tags"}:
             tokeniser = dataset.cleaning.tokeniser
-            dependencies = Dependencies(
-                corpus.label, corpus, self.parser, tokeniser, costs.estimate_parsing_cost(dataset, corpus)
+            step_type = TaggedDependencies if "tags" in settings.needs else Dependencies
+            dependencies = step_type(
+                corpus.label,
+                corpus,
+                self.parser,
+                tokeniser,
+                costs.estimate_parsing_cost(dataset, corpus),
             )
         graphs = self.create_graphs(dataset, None if settings.test_text == "in_training" else split)
         vectors: Step | None = None

@@ -7,11 +7,14 @@ from typing import Literal, Protocol
 
 @dataclass(frozen=True)
 class Epoch:
-    """The metrics of one epoch. `loss` is the mean over its training batches."""
+    """The metrics of one epoch. A model appends these to its `history`."""
 
     loss: float
+    """The mean over the training batches."""
     validation_loss: float
+    """The cross-entropy on the validation rows."""
     validation_accuracy: float
+    """A fraction, from 0 to 1."""
     seconds: float
     """The duration of training and validation."""
     links: list[list[int]] = field(default_factory=list)

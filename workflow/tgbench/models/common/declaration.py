@@ -1,19 +1,19 @@
 """A model's metadata and settings. The planner imports this module, so it must not import torch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from tgbench.corpus.text_length import DEFAULT_MAX_TOKENS, DEFAULT_MAX_WORDS
-from tgbench.errors import create_unknown_name_error
-from tgbench.graphs.kinds import CORPUS_GRAPHS, GRAPH_KINDS, GraphSpec, create_graph_spec
+from tgbench.errors import InputError, create_unknown_name_error
+from tgbench.graphs.kinds import CORPUS_GRAPHS, GRAPH_KINDS, GraphSpec, create_graph_spec, list_builder_parameters
 from tgbench.models.common.workload import FORWARD_WORK, PREDICTION_WORK, TaskSize, estimate_epoch_count
 from tgbench.schema import StrictModel
 
-Need = Literal["vectors", "encoder", "embeddings", "dependencies", "copies"]
+Need = Literal["vectors", "encoder", "embeddings", "dependencies", "tags", "copies"]
 Validation = Literal["needed", "optional", "unused"]
 Precision = Literal["auto", "float32", "bfloat16"]
 TestText = Literal["unused", "at_prediction", "in_training"]
@@ -50,6 +50,9 @@ class ModelSettings(StrictModel):
     def validation(self) -> Validation:
         """Whether validation labels are required. If they are unused, the model gets those texts as unlabelled ones."""
         return "needed"
+
+    def check_ignored_keys(self, given_keys: Collection[str]) -> None:
+        """Raise `InputError` if one of `given_keys`, which a user set for this model, would have no effect."""
 
     def estimate_workload(self, size: TaskSize) -> float:
         """Return the work of a run in any unit. `Card.cost` is scaled by its ratio to that of the default settings."""
@@ -196,10 +199,15 @@ class GraphEncodingSettings(ModelSettings):
 
 
 class GraphSettings(TokenSettings, WordSettings):
-    """The settings of a `GraphModel`. A graph ignores those that its kind does not use."""
+    """The settings of a `GraphModel`. One that its graph does not use is refused."""
+
+    document_graphs: ClassVar[Mapping[str, Callable[..., Any]]] = {}
+    """The model's own builders of one graph for each document, by the name that `graph` selects."""
+    corpus_graphs: ClassVar[Mapping[str, Callable[..., Any]]] = {}
+    """The model's own builders of one graph of the corpus."""
 
     graph: str = "window"
-    """The kind of graph: `window`, `dependency`, `word_document`, `knn` or `heterogeneous`."""
+    """The kind of graph: `window`, `dependency`, `word_document`, `knn`, `heterogeneous`, or the name of a builder."""
     edges: Literal["real", "rewired", "none"] = "real"
     """The graph's own edges, random ones with the same degrees, or none."""
     window: Annotated[int, Field(ge=2)] | None = None
@@ -211,9 +219,33 @@ class GraphSettings(TokenSettings, WordSettings):
 
     @model_validator(mode="after")
     def _check_graph_kind(self) -> Self:
-        if self.graph not in GRAPH_KINDS:
-            raise create_unknown_name_error("graph", self.graph, GRAPH_KINDS)
+        if self.graph not in (kinds := (*self.document_graphs, *self.corpus_graphs, *GRAPH_KINDS)):
+            raise create_unknown_name_error("graph", self.graph, kinds)
+        if reserved_names := sorted({*self.document_graphs, *self.corpus_graphs} & {*GRAPH_KINDS}):
+            raise ValueError(f"the name {reserved_names[0]!r} is that of a built-in graph. Rename the builder's key.")
         return self
+
+    def check_ignored_keys(self, given_keys: Collection[str]) -> None:
+        spec_keys = [key for key, value in self.graph_spec._asdict().items() if value]
+        used_keys = list_builder_parameters(self.builder) if self.builder else spec_keys
+        reasons = {key: "does not use it" for key in ("window", "neighbours", "max_words") if key not in used_keys}
+        if "encoder" not in self.needs:
+            reasons |= dict.fromkeys(["max_tokens", "window_tokens"], "uses no encoder")
+        if self.is_corpus_graph:
+            reason = "is one graph of the corpus, which is trained on in full batch, without neighbour sampling"
+            reasons |= dict.fromkeys(["batch_size", "batch_by_length"], reason)
+        fields = type(self).model_fields
+        # A subclass's own default counts as given for its default graph, and not for the others.
+        neutral_fields = GraphSettings.model_fields if self.graph == fields["graph"].default else fields
+        for key, reason in reasons.items():
+            value = getattr(self, key) if key in given_keys else fields[key].default
+            if value != neutral_fields[key].default:
+                raise InputError(f"{key} is {value!r}, but the graph {self.graph!r} {reason}. Remove {key}.")
+
+    @property
+    def builder(self) -> Callable[..., Any] | None:
+        """The model's own builder that `graph` names, or None for a built-in graph."""
+        return self.document_graphs.get(self.graph) or self.corpus_graphs.get(self.graph)
 
     @property
     def graph_spec(self) -> GraphSpec:
@@ -222,7 +254,7 @@ class GraphSettings(TokenSettings, WordSettings):
     @property
     def is_corpus_graph(self) -> bool:
         """Whether there is one graph of the whole corpus, and not one for each document."""
-        return self.graph in CORPUS_GRAPHS
+        return self.graph in (*CORPUS_GRAPHS, *self.corpus_graphs)
 
     @property
     def needs(self) -> set[Need]:
