@@ -10,6 +10,10 @@ RowReader = Callable[[], Rows]
 """One candidate reader of a file, such as for one separator or one sheet. A blank line is an empty list."""
 
 MAX_CELL_LENGTH = 1_000_000
+# The shipped part that each name of a split stands for.
+SPLIT_PARTS = {"train": "train", "training": "train", "test": "test"} | dict.fromkeys(
+    ["dev", "val", "valid", "validation"], "validation"
+)
 MAX_COLUMN_COUNT = 16_384
 # A signed number, or a run of signs, is not evaluated. No two adjacent quantifiers overlap, so matching is linear.
 FORMULA_PATTERN = re.compile(r"\s*(?![+-][.,\d]+([eE][+-]?\d+)?%?\s*\Z|[+-]+\s*\Z)[=+@-]\s*\S")

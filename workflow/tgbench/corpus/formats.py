@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from tgbench.corpus.cells import RowReader, Rows
+from tgbench.corpus.class_directories import read_directory_rows
 from tgbench.corpus.compression import get_content_suffix, open_decompressed
 from tgbench.corpus.delimited import get_delimited_readers
 from tgbench.corpus.fasttext_lines import is_fasttext, read_fasttext_rows
@@ -43,7 +44,7 @@ class InputFile:
     path: Path
     suffix: str
     """Of the decompressed content."""
-    format: Literal["delimited", "fasttext", "json", "parquet", "workbook"]
+    format: Literal["delimited", "directory", "fasttext", "json", "parquet", "workbook"]
     readers: dict[str, RowReader]
     """The candidates, by separator or sheet name."""
     detected_encoding: str | None = None
@@ -51,7 +52,7 @@ class InputFile:
     @property
     def has_column_names(self) -> bool:
         """Whether the format guarantees that the first row is the header."""
-        return self.format in ("fasttext", "json", "parquet")
+        return self.format in ("directory", "fasttext", "json", "parquet")
 
     @property
     def notes(self) -> list[str]:
@@ -63,6 +64,8 @@ class InputFile:
 
 def inspect_file(path: Path, read_options: ReadOptions) -> InputFile:
     """Return the format of the file at `path`, and the candidate readers that `read_options` allows."""
+    if path.is_dir():
+        return InputFile(path, "", "directory", {"": partial(read_directory_rows, path, read_options.encoding)})
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     suffix = get_format_suffix(path)

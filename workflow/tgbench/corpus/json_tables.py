@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tgbench.corpus.cells import MAX_COLUMN_COUNT, RowReader, Rows, format_cell
+from tgbench.corpus.cells import MAX_COLUMN_COUNT, SPLIT_PARTS, RowReader, Rows, format_cell, normalise_name
 from tgbench.corpus.text_files import TextFile
 from tgbench.errors import InputError
 
@@ -100,7 +100,10 @@ def _exceeds_max_depth(value: Any) -> bool:
 
 
 def _extract_records(path: Path, document: Any) -> list[JsonObject]:
-    """Return the rows of `document`, in any orientation that `pandas.DataFrame.to_json` writes."""
+    """Return the rows of `document`, in any orientation that `pandas.DataFrame.to_json` writes, or by split."""
+    if is_keyed_by_split(document):
+        parts = {name: _extract_records(path, _list_items(rows)) for name, rows in document.items()}
+        return [record | {"split": name} for name, records in parts.items() for record in records]
     if isinstance(document, dict):
         return _extract_object_records(path, document)
     if _is_list_of(document, dict):
@@ -110,6 +113,17 @@ def _extract_records(path: Path, document: Any) -> list[JsonObject]:
     if _is_list_of(document, str):
         return [{"text": text} for text in document]
     raise InputError(f"{path} is not a table: expected an array of objects, or an object of columns.")
+
+
+def is_keyed_by_split(document: Any) -> bool:
+    """Return whether `document` is an object with two or more names of splits, and only rows under every key."""
+    if not isinstance(document, dict) or sum(normalise_name(key) in SPLIT_PARTS for key in document) < 2:
+        return False
+    return all(_is_list_of(_list_items(rows), dict | list) for rows in document.values())
+
+
+def _list_items(value: Any) -> Any:
+    return list(value.values()) if isinstance(value, dict) else value
 
 
 def _extract_object_records(path: Path, document: JsonObject) -> list[JsonObject]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tgbench.corpus.cells import format_cell, format_names, normalise_name
+from tgbench.corpus.cells import SPLIT_PARTS, format_cell, format_names, normalise_name
 from tgbench.corpus.class_names import CLASS_NAME_PART, parse_class_names
 from tgbench.corpus.compression import open_decompressed
 from tgbench.corpus.labels import check_minus_one, fold_label
@@ -19,9 +19,7 @@ MAX_FILE_BYTES = 2_000_000_000
 MAX_CLASS_COUNT = 2000
 # A column is an id if it has at least MIN_ID_ROW_COUNT values, in most rows, of which this fraction is distinct.
 MIN_ID_FRACTION, MIN_ID_ROW_COUNT = 0.9, 10
-SPLIT_NAMES = {"": "", "test": "test"} | dict.fromkeys(
-    ["train", "training", "dev", "val", "valid", "validation"], "train"
-)
+SPLIT_NAMES = {"": ""} | {name: "test" if part == "test" else "train" for name, part in SPLIT_PARTS.items()}
 
 
 class UserDataset(NamedTuple):
