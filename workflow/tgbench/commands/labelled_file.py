@@ -65,9 +65,10 @@ class LabelledFile:
         classifier.set_params(unlabelled="").fit(self.texts, self.labels, embeddings, self.row_numbers)
         table = self.open_table()
         # Another file with a header has these names, but a number would read its header as a row.
-        names = [table.header[index] for index in table.column_indices]
-        if not all(name.strip() and table.header.count(name) == 1 for name in names):
-            names = [*self.text_columns, self.label_column]
+        names = [*self.text_columns, *filter(None, [self.label_column])]
+        header_names = [table.header[index] for index in table.column_indices]
+        if names[0].isdecimal() and all(name.strip() and table.header.count(name) == 1 for name in header_names):
+            names = header_names
         text_names = names[: len(self.text_columns)]
         classifier.text_column_ = text_names if text_names[1:] else text_names[0]
         classifier.label_column_ = names[-1] if self.label_column else None
