@@ -196,14 +196,23 @@ class Run(Step):
         roles = np.array(read_column(workspace.get_path(self.split), "role"))
         vectors, encoder = (workspace.get_path(step) if step else None for step in (self.vectors, self.encoder))
         labels = corpus["label"].to_numpy()
-        task, classes = build_task(self.settings, documents, labels, roles, self.split.seed, vectors, encoder)
+        task, classes = build_task(
+            self.settings,
+            documents,
+            labels,
+            roles,
+            self.split.seed,
+            vectors,
+            encoder,
+            self.split.corpus.class_name_count,
+        )
         copies = read_column(workspace.get_path(self.copies), "copies") if self.copies else []
         read_row_count = len(task.train) + len(task.validation) + len(task.unlabelled) + np.sum(roles == "test")
         share = float(read_row_count / len(roles))
         cpu_seconds = self.embeddings.read_cpu_seconds(workspace) if self.embeddings else 0
         timings = seconds * share, None if cpu_seconds is None else cpu_seconds * share
         graph = workspace.get_path(self.corpus_graph) if self.corpus_graph else None
-        task = replace(task, copies=copies, graph=graph, class_name_count=self.split.corpus.class_name_count)
+        task = replace(task, copies=copies, graph=graph)
         return RunInputs(task, classes, documents, roles, *timings)
 
     def build(self, target: Path, workspace: Workspace) -> None:
