@@ -11,7 +11,7 @@ from tgbench import preprocessing
 from tgbench.corpus.cleaning import Cleaning
 from tgbench.corpus.documents import Documents
 from tgbench.corpus.splits import draw_split
-from tgbench.features.frozen_encoder import FrozenEncoder
+from tgbench.features.encoder import Encoder, load_sentence_encoder
 from tgbench.models.common import registry
 from tgbench.models.common.declaration import SENTENCE_ENCODER
 from tgbench.models.common.fitting import build_task, fit_model
@@ -32,9 +32,9 @@ class Sample:
     classes: np.ndarray
 
 
-def load_encoder() -> FrozenEncoder:
+def load_encoder() -> Encoder:
     """Return the default encoder for English."""
-    return FrozenEncoder(WORKSPACE.ensure_output(resolve_encoder(SENTENCE_ENCODER)), MAX_TOKENS)
+    return load_sentence_encoder(WORKSPACE.ensure_output(resolve_encoder(SENTENCE_ENCODER)), MAX_TOKENS)
 
 
 def create_documents(texts: list[str], embeddings: np.ndarray) -> Documents:

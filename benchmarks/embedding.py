@@ -19,13 +19,14 @@ from time import perf_counter, process_time
 from unittest.mock import patch
 
 import numpy as np
+import torch
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from benchmarks.data import SMALL_ENCODER, WORKSPACE, load_labelled_texts
 from benchmarks.measure import measure_cpu_seconds
 from tgbench.features.embedding_cache import SIZE_VARIABLE, EmbeddingCache
-from tgbench.features.frozen_encoder import FrozenEncoder
+from tgbench.features.encoder import load_sentence_encoder
 from tgbench.features.onnx_runtime import create_session
 from tgbench.features.text_chunks import TEXT_CHUNK_SIZE
 from tgbench.steps.resolution import resolve_encoder
@@ -96,14 +97,14 @@ def print_ratios(thread_counts: list[int], round_count: int) -> None:
     print("Each side: texts a CPU-second, our speed-up in CPU time and by the clock, mean cosine to the peer's float32")
     references = {}
     for precision, thread_count in product(PEER_FILES, thread_counts):
+        torch.set_num_threads(thread_count)
         sides = {
             "batches of 16": PeerEncoder(precision, thread_count).embed,
             "256 tokens": PeerEncoder(precision, thread_count, TUNED_BATCH_TOKENS).embed,
-            "ours": FrozenEncoder(directory, MAX_TOKENS, precision=precision, use_cache=False).embed,
+            "ours": load_sentence_encoder(directory, MAX_TOKENS, precision=precision, use_cache=False).embed,
         }
         for name, texts in corpora.items():
-            with patch("tgbench.features.onnx_embeddings.get_thread_count", return_value=thread_count):
-                times, embeddings = time_sides(sides, texts, round_count)
+            times, embeddings = time_sides(sides, texts, round_count)
             reference = references.setdefault(name, embeddings["batches of 16"])
             print(f"{precision or 'float32'}, {thread_count} thread(s), {len(texts)} texts of {name}")
             for side, seconds in times.items():

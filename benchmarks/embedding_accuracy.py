@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks.data import CONFIG, WORKSPACE
 from tgbench.classifier import TextClassifier
-from tgbench.features.frozen_encoder import FrozenEncoder
+from tgbench.features.encoder import load_sentence_encoder
 from tgbench.models.common.declaration import SENTENCE_ENCODER
 from tgbench.steps.corpus import read_column
 from tgbench.steps.resolution import resolve_encoder
@@ -35,7 +35,9 @@ def score_precisions(dataset: str, encoder: str, text_count: int, draw_count: in
     """Return the accuracy (%) of each model in each draw, in both precisions, and how often their labels differ."""
     sample, directory = load_training_sample(dataset, text_count), WORKSPACE.ensure_output(resolve_encoder(encoder))
     texts = sample["text"].tolist()
-    embeddings = [FrozenEncoder(directory, 128, None, name).embed_cached(texts).embeddings for name in (None, "int8")]
+    embeddings = [
+        load_sentence_encoder(directory, 128, None, name).embed_cached(texts).embeddings for name in (None, "int8")
+    ]
     records = []
     for seed in range(draw_count):
         labelled = sample.sample(frac=1, random_state=seed).groupby("label").head(LABELS_PER_CLASS[dataset])

@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.data import WORKSPACE, load_labelled_texts
-from tgbench.features.frozen_encoder import FrozenEncoder
+from tgbench.features.encoder import load_sentence_encoder
 from tgbench.models.common.declaration import SENTENCE_ENCODER
 from tgbench.prediction.reference import TrainingReference
 from tgbench.prediction.token_features import TokenTable
@@ -58,8 +58,8 @@ def print_scores(encoder_name: str, row_count: int, draw_count: int) -> None:
         *corpus["text"],
         *(text for name in OTHER_DOMAINS for text in load_labelled_texts(name)["text"][:OTHER_ROW_COUNT]),
     ]
-    encoder = FrozenEncoder(WORKSPACE.ensure_output(resolve_encoder(encoder_name)), MAX_TOKENS)
-    sentence_embeddings, table = encoder.embed_cached(texts).embeddings, TokenTable.from_onnx(encoder.engine)
+    encoder = load_sentence_encoder(WORKSPACE.ensure_output(resolve_encoder(encoder_name)), MAX_TOKENS)
+    sentence_embeddings, table = encoder.embed_cached(texts).embeddings, TokenTable.from_encoder(encoder)
     print("Embeddings, classes, labels, pool (unknown), AUROC, flagged: in scope (worst draw), unknown, other domains")
     for class_count, label_count, contamination, kind in CASES:
         results = []

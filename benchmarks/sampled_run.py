@@ -25,7 +25,6 @@ from benchmarks.release import RELEASE_COMMIT, extract_release
 from tgbench.corpus.text_length import DEFAULT_MAX_TOKENS
 from tgbench.features.encoder import Encoder
 from tgbench.models.common.base import Task
-from tgbench.models.components import int8_pass
 from tgbench.steps.resolution import resolve_encoder
 from tgbench.training.allocator import retain_freed_memory
 from tgbench.training.batching import split_prediction_batches
@@ -120,7 +119,7 @@ def estimate_run(case: Case, task: Task, release_directory: Path | None) -> Esti
     loop.train_epoch = sampler.train_epoch
     setattr(module, batched_name, sampler.apply_batched)
     if not release_directory:
-        int8_pass.apply_batched = sampler.apply_batched  # type: ignore[assignment]
+        module.apply_batched_in_threads = sampler.apply_batched
 
     # Version 0.1.0 has no graph_precision.
     settings = {name: value for name, value in case.settings.items() if name in module.Settings.model_fields}

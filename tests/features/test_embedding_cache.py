@@ -10,9 +10,8 @@ from safetensors.numpy import load_file, save_file
 from tests import toy
 from tgbench.classifier import TextClassifier, load
 from tgbench.errors import InputError
-from tgbench.features.embedding_cache import SIZE_VARIABLE, EmbeddingCache
-from tgbench.features.frozen_encoder import EMBEDDING_REVISION, FrozenEncoder
-from tgbench.features.onnx_embeddings import OnnxSentenceEncoder
+from tgbench.features.embedding_cache import EMBEDDING_REVISION, SIZE_VARIABLE, EmbeddingCache
+from tgbench.features.encoder import Encoder, load_sentence_encoder
 from tgbench.files import get_cache_directory
 from tgbench.steps.base import LocalInput, Workspace
 from tgbench.steps.corpus import Embeddings, write_columns
@@ -24,16 +23,16 @@ LABELS = ["a", "b", "a", "b", "b"]
 @pytest.fixture
 def encoded_texts(monkeypatch):
     """Every text that reaches the encoder. Each call appears to take 8 s, and 4 s of process time."""
-    texts, embed_chunk, call_sizes = [], OnnxSentenceEncoder.embed_chunk, []
+    texts, embed_chunk, call_sizes = [], Encoder._embed_chunk, []
 
     def record_chunk(self, chunk):
         texts.extend(chunk)
         call_sizes.append(len(chunk))
         return embed_chunk(self, chunk)
 
-    monkeypatch.setattr(OnnxSentenceEncoder, "embed_chunk", record_chunk)
-    monkeypatch.setattr("tgbench.features.frozen_encoder.perf_counter", lambda: 8 * len(call_sizes))
-    monkeypatch.setattr("tgbench.features.frozen_encoder.process_time", lambda: 4 * len(call_sizes))
+    monkeypatch.setattr(Encoder, "_embed_chunk", record_chunk)
+    monkeypatch.setattr("tgbench.features.embedding_cache.perf_counter", lambda: 8 * len(call_sizes))
+    monkeypatch.setattr("tgbench.features.embedding_cache.process_time", lambda: 4 * len(call_sizes))
     return texts
 
 
@@ -46,8 +45,8 @@ def find_missing(texts):
 
 
 def test_only_new_texts_are_encoded_and_hits_keep_their_cost(tiny_encoder, encoded_texts, tmp_path):
-    first = FrozenEncoder(tiny_encoder, 64).embed_cached(TEXTS)
-    encoder = FrozenEncoder(shutil.copytree(tiny_encoder, tmp_path / "copy"), 64)
+    first = load_sentence_encoder(tiny_encoder, 64).embed_cached(TEXTS)
+    encoder = load_sentence_encoder(shutil.copytree(tiny_encoder, tmp_path / "copy"), 64)
     second = encoder.embed_cached(["goal", *TEXTS[::-1]])
     assert encoded_texts == [*TEXTS[:4], "goal"]
     assert (first.seconds, first.cpu_seconds, second.seconds, second.cpu_seconds) == pytest.approx((8, 4, 16, 8))
@@ -62,14 +61,14 @@ def test_whatever_determines_an_embedding_is_in_the_key(tiny_encoder, tmp_path):
     (prompted / "config_sentence_transformers.json").write_text('{"prompts": {"classification": "today "}}')
     variants = [(tiny_encoder, 64), (tiny_encoder, 4), (tiny_encoder, 64, 4), (tiny_encoder, 64, None, "int8")]
     for arguments in [*variants, (tuned, 64), (prompted, 64)]:
-        encoder = FrozenEncoder(*arguments)
+        encoder = load_sentence_encoder(*arguments)
         np.testing.assert_array_equal(encoder.embed_cached(TEXTS).embeddings, encoder.embed(TEXTS))
     assert len(list_segments()) == 6
     assert Embeddings.revision == EMBEDDING_REVISION
 
 
 def test_segments_are_private_and_hold_no_text(tiny_encoder):
-    FrozenEncoder(tiny_encoder, 64).embed_cached(TEXTS)
+    load_sentence_encoder(tiny_encoder, 64).embed_cached(TEXTS)
     (path,) = list_segments()
     assert (stat.S_IMODE(path.parent.stat().st_mode), stat.S_IMODE(path.stat().st_mode)) == (0o700, 0o600)
     assert not any(text.encode() in path.read_bytes() for text in TEXTS)
@@ -86,7 +85,7 @@ def test_segments_are_private_and_hold_no_text(tiny_encoder):
     ],
 )
 def test_a_damaged_segment_is_computed_again(damage, tiny_encoder, encoded_texts):
-    encoder = FrozenEncoder(tiny_encoder, 64)
+    encoder = load_sentence_encoder(tiny_encoder, 64)
     expected = encoder.embed_cached(TEXTS).embeddings
     (path,) = list_segments()
     content = path.read_bytes()
@@ -98,16 +97,17 @@ def test_a_damaged_segment_is_computed_again(damage, tiny_encoder, encoded_texts
 
 def test_an_interrupted_call_keeps_its_finished_chunks(tiny_encoder, encoded_texts, monkeypatch):
     monkeypatch.setattr("tgbench.features.text_chunks.TEXT_CHUNK_SIZE", 2)
-    encoder = FrozenEncoder(tiny_encoder, 64)
+    encoder = load_sentence_encoder(tiny_encoder, 64)
 
-    def interrupt_second_chunk():
+    def interrupt_second_chunk(texts):
         if encoded_texts:
             raise KeyboardInterrupt
+        return Encoder._embed_chunk(encoder, texts)
 
-    monkeypatch.setattr(encoder.engine, "prepare", interrupt_second_chunk)
+    monkeypatch.setattr(encoder, "_embed_chunk", interrupt_second_chunk)
     with pytest.raises(KeyboardInterrupt):
         encoder.embed_cached(TEXTS)
-    FrozenEncoder(tiny_encoder, 64).embed_cached(TEXTS)
+    load_sentence_encoder(tiny_encoder, 64).embed_cached(TEXTS)
     assert encoded_texts == TEXTS[:4]
 
 
@@ -150,7 +150,7 @@ def test_concurrent_writers_and_evictions_never_give_a_wrong_row(monkeypatch):
 
 
 def test_the_cache_can_be_disabled_or_unwritable(tiny_encoder, encoded_texts, monkeypatch, tmp_path, caplog):
-    encoder = FrozenEncoder(tiny_encoder, 64)
+    encoder = load_sentence_encoder(tiny_encoder, 64)
     expected = encoder.embed_cached(TEXTS).embeddings
     monkeypatch.setenv(SIZE_VARIABLE, "0")
     encoder.embed_cached(["soup", "goal"])

@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from tests.encoders import TEXTS, save_encoder
-from tgbench.features.encoder import Encoder
-from tgbench.models.components.cpu_encoder import OPTIMISED_ARCHITECTURES, optimise_for_cpu_training
+from tgbench.features.encoder import OPTIMISED_ARCHITECTURES, Encoder
 
 # Two texts have the same length, and one has the padding token, which RoBERTa's positions skip.
 UNSORTED_TEXTS = [*TEXTS, "goal [PAD] team", "snow"]
@@ -26,13 +25,13 @@ def test_packed_states_and_gradients_equal_padded_ones(architecture, window_toke
     # The rate selects the attention of training, and is too small to drop a weight.
     save_encoder(tmp_path, architecture, attention_dropout=1e-12)
     padded, packed = (Encoder(tmp_path, 128, window_tokens).train() for _ in range(2))
-    optimise_for_cpu_training(packed)
+    packed.optimise_for_cpu_training()
     torch.testing.assert_close(*map(compute_states_and_gradients, (packed, padded)), atol=1e-4, rtol=0)
 
 
 def test_no_padding_reaches_the_layers(tiny_encoder):
     encoder, shapes = Encoder(tiny_encoder, 128), []
-    optimise_for_cpu_training(encoder)
+    encoder.optimise_for_cpu_training()
     encoder.transformer.embeddings.register_forward_hook(lambda _, __, output: shapes.append(output.shape[:2]))
     batch = build_batch(encoder)
     encoder(batch)

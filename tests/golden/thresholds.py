@@ -33,7 +33,6 @@ RESULT_THRESHOLDS = {
 }
 # These affect only speed and memory, so they are lowered but not pinned.
 CHUNK_SIZES = {
-    "features.onnx_embeddings:MAX_BATCH_TOKENS": 32,
     "features.text_chunks:TEXT_CHUNK_SIZE": 25,
     "graphs.relations:PAIR_CHUNK_SIZE": 100,
     "graphs.sparsify:ROW_CHUNK_SIZE": 25,

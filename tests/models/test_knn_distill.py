@@ -5,7 +5,7 @@ from scipy.special import softmax
 import tgbench
 from tests import toy
 from tgbench.errors import InputError
-from tgbench.features.embeddings import SentenceEncoder, embed_texts
+from tgbench.features.encoder import load_sentence_encoder
 from tgbench.models import knn_distill, knn_smooth
 from tgbench.models.components.distillation import StudentSettings, compute_soft_targets, corrupt_tokens, draw_batches
 
@@ -24,7 +24,7 @@ def test_the_student_separates_classes_and_the_first_encoder_stays_frozen(model,
         is_same_class = toy.TEST_LABELS[:, None] == toy.TEST_LABELS
         return (x @ x.T)[is_same_class].mean() - (x @ x.T)[~is_same_class].mean()
 
-    frozen = embed_texts(SentenceEncoder(tiny_encoder, 64), toy.TEST_TEXTS)
+    frozen = load_sentence_encoder(tiny_encoder, 64).embed(toy.TEST_TEXTS)
     np.testing.assert_allclose(model.embed(toy.create_documents(toy.TEST_TEXTS)), frozen, atol=1e-5)
     assert compute_separation(model.student.embed(toy.TEST_TEXTS)) > compute_separation(frozen) + 0.2
 
@@ -37,11 +37,11 @@ def test_the_mixing_weights_are_chosen_before_the_student_has_seen_the_labels(mo
 
 def test_precomputed_embeddings_stand_for_the_frozen_encoder_alone(tiny_encoder):
     texts, labels, new_texts = toy.TEST_TEXTS, toy.TEST_LABELS, toy.generate_examples(6, seed=5)[0]
-    encoder = SentenceEncoder(tiny_encoder, 64)
+    encoder = load_sentence_encoder(tiny_encoder, 64)
     classifier = tgbench.TextClassifier("knn-distill", encoder=tiny_encoder, settings={"student_steps": 3, "rounds": 1})
     expected = classifier.fit(texts, labels).predict_proba(new_texts)
-    classifier.fit(texts, labels, embed_texts(encoder, texts))
-    actual = classifier.predict_proba(new_texts, embed_texts(encoder, new_texts))
+    classifier.fit(texts, labels, encoder.embed(texts))
+    actual = classifier.predict_proba(new_texts, encoder.embed(new_texts))
     np.testing.assert_allclose(actual, expected, atol=1e-3)
     table = classifier.predict_table(new_texts, explain=True)
     np.testing.assert_allclose(table["confidence"].astype(float), expected.max(axis=1), atol=1e-3)
@@ -55,7 +55,7 @@ def test_precomputed_embeddings_of_another_dimension_are_rejected(tiny_encoder):
 
 @pytest.mark.parametrize("token_dropout", [0, 0.5, 0.999])
 def test_corruption_keeps_the_special_tokens_and_some_of_a_span(tiny_encoder, token_dropout):
-    encoder = SentenceEncoder(tiny_encoder, 200, window_tokens=20)
+    encoder = load_sentence_encoder(tiny_encoder, 200, window_tokens=20)
     tokens = encoder.tokenise(["rain", " ".join(toy.WORDS[:12]), " ".join(toy.WORDS * 3)] * 10)
     settings = StudentSettings(token_dropout=token_dropout, crop_tokens=8)
     corrupted = corrupt_tokens(encoder, tokens, settings, np.random.default_rng(0))

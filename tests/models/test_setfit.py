@@ -2,7 +2,7 @@ import numpy as np
 
 import tgbench
 from tests import toy
-from tgbench.features.embeddings import SentenceEncoder, embed_texts
+from tgbench.features.encoder import load_sentence_encoder
 from tgbench.models import setfit
 
 
@@ -15,7 +15,7 @@ def test_half_of_the_pairs_share_a_class_and_anchors_are_uniform():
 
 def test_tuning_separates_classes_within_max_steps(tiny_encoder, monkeypatch):
     def compute_separation(encoder):
-        x = embed_texts(encoder, toy.TEST_TEXTS)
+        x = encoder.embed(toy.TEST_TEXTS)
         is_same_class = toy.TEST_LABELS[:, None] == toy.TEST_LABELS
         return (x @ x.T)[is_same_class].mean() - (x @ x.T)[~is_same_class].mean()
 
@@ -24,12 +24,12 @@ def test_tuning_separates_classes_within_max_steps(tiny_encoder, monkeypatch):
     model = setfit.Classifier(setfit.Settings(max_steps=30, learning_rate=0.005))
     model.fit(toy.create_task(model.settings, tiny_encoder))
     assert len(steps) == 30
-    assert compute_separation(model.encoder) > compute_separation(SentenceEncoder(tiny_encoder, 64)) + 0.5
+    assert compute_separation(model.encoder) > compute_separation(load_sentence_encoder(tiny_encoder, 64)) + 0.5
 
 
 def test_embeddings_of_the_untuned_encoder_are_ignored(tiny_encoder):
     texts, labels = toy.TEST_TEXTS, toy.TEST_LABELS
-    untuned = embed_texts(SentenceEncoder(tiny_encoder, 64), texts)
+    untuned = load_sentence_encoder(tiny_encoder, 64).embed(texts)
     model = tgbench.TextClassifier("setfit", encoder=tiny_encoder, settings={"max_steps": 3, "learning_rate": 0.005})
     expected = model.fit(texts, labels).predict_proba(texts)
     np.testing.assert_allclose(model.fit(texts, labels, untuned).predict_proba(texts, untuned), expected, atol=1e-4)

@@ -48,7 +48,7 @@ def test_the_student_equals_kernel_ridge_regression_on_explicit_features(model, 
     ).fillna(0)
     t = TfidfTransformer(norm=None, sublinear_tf=True).fit(terms[:40]).transform(terms).toarray()
     t = normalize(t * np.where(terms.columns.str.contains(" "), student.BIGRAM_WEIGHT, 1))
-    s = normalize([TokenTable.from_torch(encoder).embeddings[ids].sum(axis=0) for ids in token_lists])
+    s = normalize([TokenTable.from_encoder(encoder).embeddings[ids].sum(axis=0) for ids in token_lists])
     s = normalize(s - s[:40].mean(axis=0))
     kernel = student.STATIC_WEIGHT * np.exp(s @ s[:40].T - 1) + student.NGRAM_WEIGHT * t @ t[:40].T
     targets = np.random.default_rng(0).normal(size=(40, 3))

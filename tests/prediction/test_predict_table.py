@@ -13,7 +13,7 @@ from tests import toy
 from tests.released import extract_fixture
 from tgbench import cli
 from tgbench.errors import InputError
-from tgbench.features.onnx_embeddings import OnnxSentenceEncoder
+from tgbench.features.encoder import Encoder
 
 TEXTS, CLASS_INDICES = toy.generate_examples(120, seed=0)
 LABELS = [index if row < 60 else None for row, index in enumerate(CLASS_INDICES.tolist())]
@@ -56,13 +56,13 @@ def test_out_of_scope_is_a_default_column_that_survives_saving(name, tiny_encode
 
 @pytest.mark.parametrize(("name", "is_pool_stored"), [("knn-smooth", True), ("linear-probe", False)])
 def test_no_text_is_encoded_twice(name, is_pool_stored, tiny_encoder, monkeypatch):
-    encoded_texts, embed_chunk = [], OnnxSentenceEncoder.embed_chunk
+    encoded_texts, embed_chunk = [], Encoder._embed_chunk
 
     def record_texts(self, texts):
         encoded_texts.extend(texts)
         return embed_chunk(self, texts)
 
-    monkeypatch.setattr(OnnxSentenceEncoder, "embed_chunk", record_texts)
+    monkeypatch.setattr(Encoder, "_embed_chunk", record_texts)
     fitted = tgbench.TextClassifier(name, encoder=tiny_encoder).fit(TEXTS, LABELS)
     assert encoded_texts == list(dict.fromkeys(TEXTS if is_pool_stored else TEXTS[:60]))
     encoded_texts.clear()

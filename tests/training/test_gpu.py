@@ -10,8 +10,8 @@ import torch
 
 from tests import toy
 from tests.encoders import save_encoder
+from tgbench.features.encoder import OPTIMISED_ARCHITECTURES
 from tgbench.models.common import registry
-from tgbench.models.components.cpu_encoder import OPTIMISED_ARCHITECTURES
 from tgbench.training.cuda_streams import (
     attempt_concurrently,
     count_concurrent_runs,

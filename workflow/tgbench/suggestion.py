@@ -14,7 +14,6 @@ from tgbench.corpus.duplicates import group_near_duplicates, split_by_numbers
 from tgbench.corpus.labels import check_minus_one
 from tgbench.corpus.random_sample import RANDOM_ROW_INTERVAL, find_random_rows, select_random_rows
 from tgbench.errors import InputError
-from tgbench.features.frozen_encoder import FrozenEncoder
 from tgbench.graphs.selection import select_informative_rows
 from tgbench.models.common.user_defaults import get_user_data_settings
 from tgbench.steps.resolution import resolve_encoder
@@ -114,7 +113,9 @@ def _sample_distinct_rows(texts: list[str], labels: list[Any], seed: int) -> pd.
 
 
 def _embed_texts(texts: list[str], encoder: str, device: str) -> np.ndarray:
+    from tgbench.features.encoder import load_sentence_encoder
+
     """Return [texts, embedding_dim], through the cache that `TextClassifier` and `compare` also use."""
     directory, settings = fetch_resource(resolve_encoder(select_encoder_name(texts, encoder))), get_user_data_settings()
-    frozen_encoder = FrozenEncoder(directory, settings["max_tokens"], settings["window_tokens"], device_name=device)
-    return frozen_encoder.embed_cached(texts).embeddings
+    limits = settings["max_tokens"], settings["window_tokens"]
+    return load_sentence_encoder(directory, *limits, device_name=device).embed_cached(texts).embeddings

@@ -7,22 +7,43 @@ It appears by an atomic rename, so no process needs a lock, and the directory ma
 import hashlib
 import logging
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from time import perf_counter, process_time
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save
 
 from tgbench.errors import InputError
+from tgbench.features.text_chunks import embed_in_chunks
 from tgbench.files import get_cache_directory
 
+# The revision of the step `Embeddings`, which a test keeps equal. It invalidates the cached rows.
+EMBEDDING_REVISION = 2
 SIZE_VARIABLE, DEFAULT_MEGABYTES = "TGBENCH_EMBEDDING_CACHE_MB", 2000
 DIGEST_BYTES = 16
 # Only these files are evicted, since TGBENCH_CACHE may name a directory that holds others.
 SEGMENT_PATTERN = f"*-{'[0-9a-f]' * 2 * DIGEST_BYTES}.safetensors"
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TimedEmbeddings:
+    """Embeddings and the cost of computing them, whether that was now or before they were cached.
+
+    Attributes:
+        embeddings: float32 [texts, embedding_dim].
+        seconds: The wall-clock time.
+        cpu_seconds: The process time, or None on a GPU.
+    """
+
+    embeddings: np.ndarray
+    seconds: float
+    cpu_seconds: float | None
 
 
 class EmbeddingCache:
@@ -34,6 +55,31 @@ class EmbeddingCache:
 
     def __init__(self, key: str) -> None:
         self.key, self.directory, self.max_bytes = key, get_cache_directory() / "embeddings", read_size_limit()
+
+    def embed_texts(
+        self, embed_chunk: Callable[[list[str]], np.ndarray], texts: list[str], embedding_dim: int, store: bool
+    ) -> TimedEmbeddings:
+        """Apply `embed_chunk` to those of `texts` that are missing. With `store`, each finished chunk is cached."""
+        row_by_text = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        distinct_texts = list(row_by_text)
+        # A cached row ends with its share, by text length, of the wall-clock time and of the process time.
+        rows = np.empty((len(distinct_texts), embedding_dim + 2), np.float32)
+        missing_indices = self.load_rows(distinct_texts, rows)
+
+        def compute_rows(chunk: list[str]) -> np.ndarray:
+            start, cpu_start = perf_counter(), process_time()
+            embeddings = embed_chunk(chunk)
+            times = perf_counter() - start, process_time() - cpu_start
+            lengths = np.array([len(text) + 1 for text in chunk])
+            chunk_rows = np.hstack([embeddings, np.outer(lengths / lengths.sum(), times)], dtype=np.float32)
+            if store:
+                self.store_rows(chunk, chunk_rows)
+            return chunk_rows
+
+        missing_texts = [distinct_texts[index] for index in missing_indices]
+        rows[missing_indices] = embed_in_chunks(compute_rows, missing_texts, rows.shape[1])
+        seconds, cpu_seconds = rows[:, embedding_dim:].sum(axis=0, dtype=np.float64).tolist()
+        return TimedEmbeddings(rows[[row_by_text[text] for text in texts], :embedding_dim], seconds, cpu_seconds)
 
     def load_rows(self, texts: list[str], rows: np.ndarray) -> np.ndarray:
         """Copy the cached rows of the distinct `texts` into `rows` [texts, columns]. Return the missing indices."""

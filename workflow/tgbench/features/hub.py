@@ -71,7 +71,7 @@ def download_encoder(name: str, commit: str, output_directory: Path) -> None:
     """
     from huggingface_hub import snapshot_download
 
-    from tgbench.features.bert_files import read_bert_files
+    from tgbench.features.pretrained import load_pretrained
 
     with access_hub(name):
         file_names = select_files(_list_repository_files(name, commit))
@@ -80,10 +80,7 @@ def download_encoder(name: str, commit: str, output_directory: Path) -> None:
     for file_name in file_names:
         (output_directory / file_name).parent.mkdir(exist_ok=True)
         shutil.copyfile(snapshot / file_name, output_directory / file_name)
-    if not read_bert_files(output_directory):
-        from tgbench.features.pretrained import load_pretrained
-
-        load_pretrained(output_directory, name)
+    load_pretrained(output_directory, name)
 
 
 def _list_repository_files(name: str, commit: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Truncating a text's tokens and splitting them into windows, for any tokeniser and any inference engine."""
+"""Truncating a text's tokens and splitting them into windows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -38,14 +38,13 @@ from tgbench.models.common.declaration import (
 )
 from tgbench.models.common.transductive import TransductiveModel
 from tgbench.models.common.workload import FORWARD_WORK, TaskSize, estimate_epoch_count
-from tgbench.models.components.cpu_encoder import optimise_for_cpu_training
-from tgbench.models.components.int8_pass import check_int8_support, pool_in_int8
 from tgbench.models.components.task_corpus import TaskCorpus
 from tgbench.nn.layers import Dropout
 from tgbench.nn.sparse import SparseMatrix, create_glorot_weight
 from tgbench.training.batching import (
     SplitBatch,
     apply_batched,
+    apply_batched_in_threads,
     apply_to_batch,
     build_training_batch,
     draw_training_batches,
@@ -190,9 +189,9 @@ class Classifier(TransductiveModel[Settings]):
         )
         encoder.check_bidirectional()
         if self.settings.graph_precision:
-            check_int8_support(encoder, self.device)
+            encoder.check_int8_support("graph_precision", self.device)
         if self.device.type == "cpu":
-            optimise_for_cpu_training(encoder)
+            encoder.optimise_for_cpu_training()
         document_count = len(corpus.documents)
         self.network = BertGCN(encoder, document_count, task.classes, self.settings).to(self.device)
         examples = encoder.tokenise(corpus.documents.texts)
@@ -296,6 +295,6 @@ class Classifier(TransductiveModel[Settings]):
     def compute_cls_states(self, examples: TokenExamples) -> Tensor:
         """Return the CLS states of `examples`, without dropout."""
         if self.settings.graph_precision:
-            return pool_in_int8(self.network.encoder, examples)
+            return apply_batched_in_threads(self.network.encoder.quantise().encode_first_token, examples)
         with enable_autocast(self.precision, self.device):
             return apply_batched(self.network.eval().encoder.encode_first_token, examples).float()

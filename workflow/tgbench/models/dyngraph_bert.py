@@ -13,6 +13,7 @@ The context graph is rebuilt each epoch from the encoder as it then is. It holds
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple, cast
 
@@ -38,13 +39,13 @@ from tgbench.models.common.declaration import (
 )
 from tgbench.models.common.transformer import TransformerModel
 from tgbench.models.common.workload import FORWARD_WORK, PREDICTION_WORK, TaskSize, estimate_epoch_count
-from tgbench.models.components.int8_pass import check_int8_support, pool_in_int8
 from tgbench.nn.layers import Dropout
 from tgbench.nn.pooling import pool_masked_mean
 from tgbench.nn.sparse import create_glorot_weight
 from tgbench.training.batching import (
     SplitBatch,
     apply_batched,
+    apply_batched_in_threads,
     apply_to_batch,
     build_training_batch,
     draw_training_batches,
@@ -196,8 +197,9 @@ def pool_states(h: Tensor, mask: Tensor) -> Tensor:
         return torch.cat([pool_masked_mean(h, mask), h[:, 0]], dim=1)
 
 
-def normalise_pooled_states(pooled: Tensor) -> Tensor:
-    """Return a and c, [batch, 2, width], from the result of `pool_states`."""
+def embed_texts(encoder: Encoder, batch: TokenBatch) -> Tensor:
+    """Return a and c, [batch, 2, width], averaged over a text's windows."""
+    pooled = encoder.average_windows(lambda windows: pool_states(encoder(windows), windows.mask), batch)
     return F.normalize(pooled.unflatten(1, (2, -1)), dim=2)
 
 
@@ -219,9 +221,7 @@ class DynGraphBERT(nn.Module):
             self.lambda_learner = nn.Linear(2 * class_count, 1)
 
     def embed(self, batch: TokenBatch) -> Tensor:
-        """Return a and c, [batch, 2, width], averaged over a text's windows."""
-        pooled = self.encoder.average_windows(lambda windows: pool_states(self.encoder(windows), windows.mask), batch)
-        return normalise_pooled_states(pooled)
+        return embed_texts(self.encoder, batch)
 
     def forward(self, embeddings: Tensor, graph: ContextGraph | None, node_indices: Tensor) -> Tensor:
         """Logits whose softmax is p. `node_indices` is each text's node in the graph, or -1."""
@@ -281,7 +281,7 @@ class Classifier(TransformerModel[Settings]):
         )
         self.network = network = cast(DynGraphBERT, self.start(task).to(self.device))
         if settings.graph_precision:
-            check_int8_support(self.encoder, self.device)
+            self.encoder.check_int8_support("graph_precision", self.device)
         texts, labels = collect_training_texts(task, settings)
         context_texts = collect_graph_texts(task, settings)
         tokens, digests, rows = self.encoder.tokenise(texts + context_texts + task.validation.texts).deduplicate_texts()
@@ -296,7 +296,8 @@ class Classifier(TransformerModel[Settings]):
 
         def refresh_embeddings(rows: np.ndarray) -> None:
             if settings.graph_precision:
-                embeddings[rows] = normalise_pooled_states(pool_in_int8(self.encoder, tokens.take(rows), pool_states))
+                embed_in_int8 = partial(embed_texts, self.encoder.quantise())
+                embeddings[rows] = apply_batched_in_threads(embed_in_int8, tokens.take(rows))
             else:
                 embeddings[rows] = self.embed(tokens.take(rows), self.precision)
             network.context.a = embeddings[torch.from_numpy(context_rows), 0]

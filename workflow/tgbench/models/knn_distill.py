@@ -25,13 +25,12 @@ from sklearn.preprocessing import normalize
 
 from tgbench.corpus.documents import Documents
 from tgbench.errors import InputError
-from tgbench.features.frozen_encoder import FrozenEncoder
+from tgbench.features.encoder import Encoder
 from tgbench.models import knn_smooth
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import SENTENCE_ENCODER, Card
 from tgbench.models.common.sentences import attach_embeddings
 from tgbench.models.common.workload import PREDICTION_WORK, TOKENS_PER_WORD, TaskSize
-from tgbench.models.components.cpu_encoder import optimise_for_cpu_training
 from tgbench.models.components.distillation import StudentSettings, draw_batches, train_student
 from tgbench.training.device import choose_precision, describe_device, seed_torch
 
@@ -66,7 +65,7 @@ CARD = Card(
 
 class Classifier(knn_smooth.Classifier):
     settings: Settings
-    student: FrozenEncoder | None = None
+    student: Encoder | None = None
 
     def fit(self, task: Task) -> None:
         settings, rng, label_count = self.settings, np.random.default_rng(task.seed), len(task.labels)
@@ -88,7 +87,7 @@ class Classifier(knn_smooth.Classifier):
         precision = choose_precision(settings.precision, device)
         self.ran_on = describe_device(device, precision)
         if device.type == "cpu":
-            optimise_for_cpu_training(student)
+            student.optimise_for_cpu_training()
         with seed_torch(task.seed, device):
             for _ in range(settings.rounds):
                 rows, batches = draw_batches(len(texts), label_count, settings, rng)
@@ -98,7 +97,7 @@ class Classifier(knn_smooth.Classifier):
                 train_student(student, drawn_texts.texts, tuned[rows], probabilities, batches, settings, precision, rng)
                 with TemporaryDirectory() as directory:
                     student.save(Path(directory))
-                    self.student = self._load_frozen_encoder(Path(directory), use_cache=False)
+                    self.student = self._load_encoder(Path(directory), settings.embedding_precision)
                 tuned = self.student.embed(texts.texts)
                 self.fit_joined(task, frozen, tuned)
                 if confidence:
@@ -138,7 +137,7 @@ class Classifier(knn_smooth.Classifier):
 
     def load(self, directory: Path) -> None:
         super().load(directory)
-        self.student = self._load_frozen_encoder(directory / "student", use_cache=False)
+        self.student = self._load_encoder(directory / "student", self.settings.embedding_precision)
         self.centres = np.load(directory / "centres.npy")
 
 

@@ -14,11 +14,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tgbench.corpus.documents import Documents
-from tgbench.features.embeddings import embed_texts
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import SENTENCE_ENCODER, Card, DropRate, Need, Precision
 from tgbench.models.common.workload import PREDICTION_WORK, TaskSize
-from tgbench.models.components.cpu_encoder import optimise_for_cpu_training
 from tgbench.models.linear_probe import Classifier as LinearProbe
 from tgbench.models.linear_probe import Settings as ProbeSettings
 from tgbench.training.batching import apply_to_batch, build_training_batch
@@ -109,7 +107,7 @@ class Classifier(LinearProbe[Settings]):
 
     def embed(self, documents: Documents) -> np.ndarray:
         """Return the tuned encoder's embeddings of `documents`, ignoring the precomputed ones."""
-        return embed_texts(self.encoder, documents.texts)
+        return self.encoder.embed(documents.texts)
 
     def tune_encoder(self, task: Task) -> None:
         """Fine-tune the encoder on pairs of the training texts of `task`."""
@@ -118,7 +116,7 @@ class Classifier(LinearProbe[Settings]):
         precision = choose_precision(settings.precision, tokens.device)
         self.ran_on = describe_device(tokens.device, precision)
         if tokens.device.type == "cpu":
-            optimise_for_cpu_training(encoder)
+            encoder.optimise_for_cpu_training()
         pair_count = min(2 * settings.pairs * len(task.labels), settings.max_steps * settings.batch_size)
         pairs = draw_pairs(task.labels, pair_count, np.random.default_rng(task.seed))
         batches = np.split(pairs, range(settings.batch_size, pair_count, settings.batch_size))

@@ -18,6 +18,11 @@ class Dropout(nn.Module):
         super().__init__()
         self.rate = rate
 
+    @property
+    def p(self) -> float:
+        """The name under which `nn.Dropout` has the rate, and transformers' attention reads it."""
+        return self.rate
+
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.rate == 0 or not x.is_cpu:
             return F.dropout(x, self.rate, self.training)

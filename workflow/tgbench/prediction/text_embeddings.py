@@ -27,12 +27,10 @@ def has_encoder(model: Model[Any]) -> TypeGuard[EncoderModel]:
     """Return whether `model` is an `EncoderModel`."""
     if "encoder" not in model.settings.needs:
         return False
-    if isinstance(model, SentenceModel):
-        return True
-    # Imported late, because a sentence model can predict without torch.
+    # Imported late, because a model without an encoder can predict without torch.
     from tgbench.models.common.transformer import TransformerModel
 
-    return isinstance(model, TransformerModel)
+    return isinstance(model, SentenceModel | TransformerModel)
 
 
 def has_frozen_encoder(model: Model[Any]) -> TypeGuard[SentenceModel[Any]]:
@@ -71,23 +69,16 @@ def embed_documents(
 
 def get_token_table(model: EncoderModel) -> TokenTable:
     """Return the tokeniser and the input embeddings of the encoder of `model`."""
-    encoder: Any = model.frozen_encoder.engine if has_frozen_encoder(model) else model.encoder
-    return TokenTable.from_onnx(encoder) if _is_onnx_encoder(encoder) else TokenTable.from_torch(encoder)
+    return TokenTable.from_encoder(model.frozen_encoder if has_frozen_encoder(model) else model.encoder)
 
 
 def quantise_encoder(model: EncoderModel) -> EncoderModel:
     """Return a shallow copy of `model` whose frozen encoder runs in int8, or `model` itself if it cannot."""
-    if not (has_frozen_encoder(model) and _is_onnx_encoder(model.frozen_encoder.engine)):
+    if not has_frozen_encoder(model):
         return model
-    encoder: Any = copy(model.frozen_encoder)
-    # A copy of the engine has no network yet. The cache holds float32 results.
-    encoder.engine, encoder.cache_key = copy(encoder.engine), None
-    encoder.engine.int8 = True
+    encoder = model.frozen_encoder
+    if encoder.int8_backend or not (encoder.supports_int8 and encoder.transformer.device.type == "cpu"):
+        return model
     quantised_model = copy(model)
-    quantised_model.frozen_encoder = encoder
+    quantised_model.frozen_encoder = encoder.quantise()
     return quantised_model
-
-
-def _is_onnx_encoder(encoder: object) -> bool:
-    # `isinstance` would import ONNX Runtime, which GPU images may lack.
-    return type(encoder).__name__ == "OnnxSentenceEncoder"

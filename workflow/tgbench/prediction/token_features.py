@@ -13,7 +13,6 @@ from tgbench.features.text_chunks import TEXT_CHUNK_SIZE
 
 if TYPE_CHECKING:
     from tgbench.features.encoder import Encoder
-    from tgbench.features.onnx_embeddings import OnnxSentenceEncoder
 
 # A prime, so that the remainder depends on both tokens of a bigram.
 BIGRAM_BUCKET_COUNT = 262_139
@@ -29,20 +28,11 @@ class TokenTable:
     """[vocabulary, embedding_dim]."""
 
     @classmethod
-    def from_torch(cls, encoder: "Encoder") -> Self:
+    def from_encoder(cls, encoder: "Encoder") -> Self:
         """Return the table of `encoder`."""
         options = {"add_special_tokens": False, "truncation": True, "max_length": encoder.max_tokens}
         embeddings = encoder.transformer.get_input_embeddings().weight.detach().cpu().numpy()
         return cls(lambda texts: encoder.tokeniser(texts, **options)["input_ids"], embeddings)
-
-    @classmethod
-    def from_onnx(cls, encoder: "OnnxSentenceEncoder") -> Self:
-        """Return the table of `encoder`."""
-        encode_batch = encoder.files.tokeniser.encode_batch_fast
-        return cls(
-            lambda texts: [encoding.ids for encoding in encode_batch(texts, add_special_tokens=False)],
-            encoder.files.weights["embeddings.word_embeddings.weight"],
-        )
 
     def count_ngrams(self, texts: list[str]) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Return the counts of tokens [texts, vocabulary] and of hashed bigrams [texts, BIGRAM_BUCKET_COUNT]."""

@@ -270,9 +270,9 @@ class Embeddings(Step):
         import numpy as np
         from safetensors.numpy import save_file
 
-        from tgbench.features.frozen_encoder import FrozenEncoder
+        from tgbench.features.encoder import load_sentence_encoder
 
-        encoder = FrozenEncoder(
+        encoder = load_sentence_encoder(
             workspace.get_path(self.encoder), self.max_tokens, self.window_tokens, self.precision, workspace.device
         )
         result = encoder.embed_cached(read_column(workspace.get_path(self.corpus), "text"))

@@ -1,9 +1,8 @@
 """Batches of texts of similar length, so that little of a batch is padding."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
@@ -175,7 +174,7 @@ def apply_batched(function: Callable[[Any], Tensor], examples: Examples, map_bat
     Args:
         function: Maps a batch to a tensor [batch, ...].
         examples: The documents.
-        map_batches: `map`, or the result of `create_batch_thread_pool`.
+        map_batches: `map`, or that of a thread pool.
 
     Returns:
         [documents, ...], in the order of `examples`.
@@ -186,17 +185,18 @@ def apply_batched(function: Callable[[Any], Tensor], examples: Examples, map_bat
     return sorted_outputs[np.argsort(np.concatenate(batches))]
 
 
-@contextmanager
-def create_batch_thread_pool() -> Iterator[Callable]:
-    """Yield a `map_batches` for `apply_batched` that computes each batch on a single thread of a pool.
+def apply_batched_in_threads(function: Callable[[Any], Tensor], examples: Examples) -> Tensor:
+    """Return `apply_batched(function, examples)`. On a CPU, each batch is computed by a single thread of a pool.
 
     This is faster than torch's intra-op parallelism, and the result does not depend on the number of threads.
-    The mapped function must not rely on autocast, which is thread-local, or register hooks, which threads share.
+    `function` must not rely on autocast, which is thread-local, or register hooks, which threads share.
     """
+    if examples.device.type != "cpu":
+        return apply_batched(function, examples)
     thread_count = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         with ThreadPoolExecutor(thread_count, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            yield pool.map
+            return apply_batched(function, examples, pool.map)
     finally:
         torch.set_num_threads(thread_count)

@@ -35,14 +35,3 @@ def _read_cgroup_memory_limits() -> Iterator[int]:
                 path = CGROUP_ROOT / controller / directory / MEMORY_LIMIT_FILES[controller]
                 if os.access(path, os.R_OK) and (limit := path.read_text().strip()) != "max":
                     yield int(limit)
-
-
-def get_thread_count() -> int:
-    """Return torch's thread count if it is imported, else OMP_NUM_THREADS, else the number of usable cores."""
-    if torch := sys.modules.get("torch"):
-        return torch.get_num_threads()
-    if (value := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(value):
-        return int(value)
-    from joblib import cpu_count
-
-    return cpu_count(only_physical_cores=True)

@@ -28,7 +28,7 @@ from tgbench.models.common.minibatch import MinibatchModel
 from tgbench.models.common.transductive import TransductiveModel
 
 if TYPE_CHECKING:
-    from tgbench.features.frozen_encoder import FrozenEncoder
+    from tgbench.features.encoder import Encoder
     from tgbench.nn.pyg import Data, HeteroData
 
 
@@ -188,16 +188,16 @@ class GraphModel[S: GraphSettings](MinibatchModel[S], TransductiveModel[S]):
         return self.vectors
 
     @cached_property
-    def _encoder(self) -> "FrozenEncoder":
+    def _encoder(self) -> "Encoder":
         if not self._encoder_directory:
             raise InputError("Settings.needs has 'embeddings', so it must also have 'encoder'.")
         return self._load_encoder(self._encoder_directory, use_cache=True)
 
-    def _load_encoder(self, directory: Path, use_cache: bool) -> "FrozenEncoder":
-        from tgbench.features.frozen_encoder import FrozenEncoder
+    def _load_encoder(self, directory: Path, use_cache: bool) -> "Encoder":
+        from tgbench.features.encoder import load_sentence_encoder
 
         limits = self.settings.max_tokens, self.settings.window_tokens
-        return FrozenEncoder(directory, *limits, device_name=str(self.device), use_cache=use_cache)
+        return load_sentence_encoder(directory, *limits, device_name=str(self.device), use_cache=use_cache)
 
     def _add_embeddings(self, documents: Documents) -> Documents:
         if "embeddings" not in self.settings.needs or documents.embeddings is not None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from tgbench.models.common.base import Model, Task
 from tgbench.models.common.declaration import SentenceSettings
 
 if TYPE_CHECKING:
-    from tgbench.features.embeddings import SentenceEncoder
-    from tgbench.features.frozen_encoder import FrozenEncoder
+    from tgbench.features.encoder import Encoder
 
 # Searching the cache reads the digests of all its rows, which would dominate the latency of a small prediction.
 MIN_TEXTS_FOR_LOOKUP = 64
@@ -38,18 +37,19 @@ class SentenceModel[S: SentenceSettings](Model[S]):
         self.encoder_directory = task.encoder
 
     @cached_property
-    def frozen_encoder(self) -> "FrozenEncoder":
-        return self._load_frozen_encoder(self.encoder_directory, use_cache=True)
+    def frozen_encoder(self) -> "Encoder":
+        """The pretrained encoder, in `settings.embedding_precision`."""
+        return self._load_encoder(self.encoder_directory, self.settings.embedding_precision, use_cache=True)
 
-    def _load_frozen_encoder(self, directory: Path, use_cache: bool) -> "FrozenEncoder":
-        from tgbench.features.frozen_encoder import FrozenEncoder
+    def _load_encoder(self, directory: Path, precision: Literal["int8"] | None, use_cache: bool = False) -> "Encoder":
+        # Imported late, because precomputed embeddings need no torch.
+        from tgbench.features.encoder import load_sentence_encoder
 
-        settings = self.settings
-        limits = settings.max_tokens, settings.window_tokens
-        return FrozenEncoder(directory, *limits, settings.embedding_precision, self.device_name, use_cache)
+        limits = self.settings.max_tokens, self.settings.window_tokens
+        return load_sentence_encoder(directory, *limits, precision, self.device_name, use_cache)
 
     @cached_property
-    def encoder(self) -> "SentenceEncoder":
+    def encoder(self) -> "Encoder":
         """The encoder as a torch module to fine-tune. Once it is accessed, `embed` and `save` use it, uncached."""
         if self.settings.embedding_precision:
             raise InputError(
@@ -58,13 +58,9 @@ class SentenceModel[S: SentenceSettings](Model[S]):
             )
         return self.load_trainable_encoder()
 
-    def load_trainable_encoder(self) -> "SentenceEncoder":
+    def load_trainable_encoder(self) -> "Encoder":
         """Return a new copy of the encoder as a torch module. Changing it does not affect `embed`."""
-        from tgbench.features.embeddings import SentenceEncoder
-        from tgbench.training.device import choose_device
-
-        encoder = SentenceEncoder(self.encoder_directory, self.settings.max_tokens, self.settings.window_tokens)
-        return encoder.to(choose_device(self.device_name))
+        return self._load_encoder(self.encoder_directory, precision=None)
 
     @property
     def _has_trainable_encoder(self) -> bool:
@@ -74,11 +70,7 @@ class SentenceModel[S: SentenceSettings](Model[S]):
         """Return the embeddings of `documents`, [documents, embedding_dim]: the precomputed ones if present."""
         if documents.embeddings is not None:
             return documents.embeddings
-        if self._has_trainable_encoder:
-            from tgbench.features.embeddings import embed_texts
-
-            return embed_texts(self.encoder, documents.texts)
-        encoder = self.frozen_encoder
+        encoder = self.encoder if self._has_trainable_encoder else self.frozen_encoder
         if encoder.cache_key and (self.is_fitting or len(documents) >= MIN_TEXTS_FOR_LOOKUP):
             return encoder.embed_cached(documents.texts, store=self.is_fitting).embeddings
         return encoder.embed(documents.texts)
@@ -92,7 +84,7 @@ class SentenceModel[S: SentenceSettings](Model[S]):
         if self._has_trainable_encoder:
             self.encoder = self.load_trainable_encoder()
         else:
-            self.frozen_encoder = self._load_frozen_encoder(self.encoder_directory, use_cache=False)
+            self.frozen_encoder = self._load_encoder(self.encoder_directory, self.settings.embedding_precision)
 
 
 def attach_embeddings(task: Task, embeddings: np.ndarray, part_names: Sequence[str]) -> Task:

@@ -10,11 +10,10 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from tgbench.corpus.documents import Documents
-from tgbench.features.encoder import Encoder, TokenExamples
+from tgbench.features.encoder import OPTIMISED_ARCHITECTURES, Encoder, TokenExamples
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import EncoderSettings
 from tgbench.models.common.minibatch import MinibatchModel
-from tgbench.models.components.cpu_encoder import OPTIMISED_ARCHITECTURES, optimise_for_cpu_training
 from tgbench.training.checkpoint import Checkpoint
 from tgbench.training.optimisers import create_fine_tuning_optimiser
 
@@ -46,7 +45,7 @@ class TransformerModel[E: EncoderSettings](MinibatchModel[E]):
         if self.reads_first_token:
             self.encoder.check_bidirectional()
         if self.device.type == "cpu":
-            optimise_for_cpu_training(self.encoder)
+            self.encoder.optimise_for_cpu_training()
         return self.build(self.encoder, self.class_count)
 
     def encode(self, documents: Documents) -> TokenExamples:

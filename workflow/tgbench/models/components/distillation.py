@@ -9,8 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tgbench.features.embeddings import SentenceEncoder
-from tgbench.features.encoder import TokenBatch, TokenExamples
+from tgbench.features.encoder import Encoder, TokenBatch, TokenExamples
 from tgbench.models.common.declaration import DropRate, Precision
 from tgbench.schema import StrictModel
 from tgbench.training.batching import to_device
@@ -57,7 +56,7 @@ class Student(nn.Module):
         targets: The weighted soft labels of the texts, [texts, classes].
     """
 
-    def __init__(self, encoder: SentenceEncoder, embeddings: Tensor, targets: Tensor) -> None:
+    def __init__(self, encoder: Encoder, embeddings: Tensor, targets: Tensor) -> None:
         super().__init__()
         self.encoder, self.centre = encoder, embeddings.mean(dim=0)
         self.class_means = nn.Parameter(F.normalize(targets.T @ F.normalize(embeddings - self.centre)))
@@ -75,7 +74,7 @@ def compute_soft_targets(probabilities: np.ndarray, sharpness: float) -> np.ndar
 
 
 def corrupt_tokens(
-    encoder: SentenceEncoder, tokens: TokenExamples, settings: StudentSettings, rng: np.random.Generator
+    encoder: Encoder, tokens: TokenExamples, settings: StudentSettings, rng: np.random.Generator
 ) -> TokenExamples:
     """Return a crop of each text's first window without a random share of its tokens.
 
@@ -110,7 +109,7 @@ def draw_batches(
 
 
 def train_student(
-    encoder: SentenceEncoder,
+    encoder: Encoder,
     texts: list[str],
     embeddings: np.ndarray,
     probabilities: np.ndarray,
