@@ -17,6 +17,7 @@ from tgbench.corpus.read_options import ReadOptions, TextColumns
 from tgbench.corpus.readers import build_corpus_table
 from tgbench.corpus.tables import Table, open_table
 from tgbench.corpus.user_dataset import check_file_size, read_user_dataset
+from tgbench.errors import InputError
 
 if TYPE_CHECKING:
     from tgbench.classifier import TextClassifier
@@ -93,6 +94,11 @@ def open_labelled_file(
         class_names_path: A file for `read_class_names`. With it, no labels are needed.
         needs_classes: Whether the labels and class names must have two classes together.
     """
+    if label_column and Path(label_column).suffix and Path(label_column).is_file():
+        raise InputError(
+            f"--label names a column, but {label_column} is a file. Join the two with `paste {label_column} {path} > "
+            "data.tsv`, and give its columns by number with --no-quotes. In a config, use the dataset key label_path."
+        )
     class_names = None
     if class_names_path:
         with spool_input(class_names_path) as readable_path:

@@ -26,8 +26,8 @@ class SplitProtocol(StrictModel):
     """Train on this many rows of each class. Rows left after validation join the test part."""
     label_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Then add random rows, until the training rows are this fraction of `total`."""
-    validation: NonNegativeInt | Fraction = 0.1
-    """A number of rows, or a fraction of the training part."""
+    validation: Literal["shipped"] | NonNegativeInt | Fraction = 0.1
+    """The corpus's own validation part, a number of rows, or a fraction of the training part."""
     validation_per_class: PositiveInt | None = None
     """With `labels_per_class`, in place of `validation`: this many of each class's remaining rows."""
     total: PositiveInt | None = None

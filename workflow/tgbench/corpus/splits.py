@@ -41,6 +41,11 @@ def draw_split(corpus: pd.DataFrame, protocol: SplitProtocol, seed: int) -> np.n
     """
     groups, labels = group_rows(corpus, protocol), corpus["label"].to_numpy()
     is_shipped_test = corpus["shipped"].to_numpy() == "test"
+    is_shipped_validation = (corpus["shipped"].to_numpy() == "validation") & (protocol.validation == "shipped")
+    if protocol.validation == "shipped" and not is_shipped_validation.any():
+        raise InputError(
+            "validation is 'shipped', but this corpus has no validation part. Set it to a size, such as 0.1."
+        )
     is_unlabelled = (labels == "") & (corpus["text"].to_numpy() != "") & ~is_shipped_test
     roles = np.where(is_unlabelled, "unlabelled", "unused").astype(object)
     shuffle = np.random.default_rng(seed // (protocol.folds or 1)).permutation
@@ -48,8 +53,9 @@ def draw_split(corpus: pd.DataFrame, protocol: SplitProtocol, seed: int) -> np.n
     labelled_indices = shuffle(np.flatnonzero(labels != ""))
     representatives = labelled_indices
     if protocol.keep_repeats_together:
+        labelled_indices = labelled_indices[np.argsort(~is_shipped_validation[labelled_indices], kind="stable")]
         representatives = shuffle(_select_representatives(labelled_indices, groups, is_shipped_test, protocol))
-    indices = representatives
+    indices = representatives[~is_shipped_validation[representatives]]
     if protocol.sample_per_class:
         indices = shuffle(indices[_rank_within_class(labels[indices]) < protocol.sample_per_class])
 
@@ -58,7 +64,7 @@ def draw_split(corpus: pd.DataFrame, protocol: SplitProtocol, seed: int) -> np.n
         roles[indices] = "unlabelled"
         indices = indices[_select_stratified(labels[indices], _resolve_size(protocol.train_share, len(indices)))]
 
-    validation_count = _resolve_size(protocol.validation, len(indices))
+    validation_count = 0 if protocol.validation == "shipped" else _resolve_size(protocol.validation, len(indices))
     if protocol.labels_per_class:
         total_count = protocol.total or len(indices) + len(test_indices)
         min_train_count = int(round(protocol.label_share * total_count, 6))
@@ -75,6 +81,7 @@ def draw_split(corpus: pd.DataFrame, protocol: SplitProtocol, seed: int) -> np.n
     else:
         is_train = _select_stratified(labels[indices], len(indices) - validation_count)
         train_indices, validation_indices = indices[is_train], indices[~is_train]
+    validation_indices = np.append(validation_indices, representatives[is_shipped_validation[representatives]])
     if protocol.total:
         test_count = max(0, protocol.total - len(train_indices) - len(validation_indices))
         test_indices = shuffle(test_indices)[:test_count]
@@ -82,6 +89,8 @@ def draw_split(corpus: pd.DataFrame, protocol: SplitProtocol, seed: int) -> np.n
 
     if protocol.keep_repeats_together:
         roles = _propagate_roles(roles, labels, groups, representatives)
+        if protocol.validation == "shipped":
+            roles[(roles == "validation") & ~is_shipped_validation] = "unused"
         if protocol.test == "shipped":
             test_groups = groups[is_shipped_test & (labels != "")]
             roles[~is_shipped_test & np.isin(groups, test_groups)] = "unused"

@@ -13,13 +13,13 @@ from tgbench.corpus.read_options import Column, ReadOptions, TextColumns, format
 from tgbench.corpus.readers import SHIPPED_PARTS, CorpusRow
 from tgbench.corpus.row_values import join_text, parse_label_cell
 from tgbench.corpus.tables import is_empty, open_table
+from tgbench.corpus.text_files import TextFile
 from tgbench.errors import InputError
 
 MAX_FILE_BYTES = 2_000_000_000
 MAX_CLASS_COUNT = 2000
 # A column is an id if it has at least MIN_ID_ROW_COUNT values, in most rows, of which this fraction is distinct.
 MIN_ID_FRACTION, MIN_ID_ROW_COUNT = 0.9, 10
-SPLIT_NAMES = {"": ""} | {name: "test" if part == "test" else "train" for name, part in SPLIT_PARTS.items()}
 
 
 class UserDataset(NamedTuple):
@@ -38,6 +38,10 @@ def read_user_dataset(
     read_options: ReadOptions,
     class_names: Mapping[str, str] | None = None,
     min_class_count: int = 2,
+    *,
+    validation_path: Path | None = None,
+    label_path: Path | None = None,
+    keep_validation: bool = False,
 ) -> UserDataset:
     """Read and validate a user's dataset.
 
@@ -47,13 +51,23 @@ def read_user_dataset(
         read_options: The options for reading the files.
         class_names: A description for each label, which may be empty. Their rows follow those of the files.
         min_class_count: The fewest classes that the labels and `class_names` must have together.
+        validation_path: A further file, with the validation part.
+        label_path: The file that has the label and split columns, if `paths` is one file with a text on each line.
+        keep_validation: Whether validation rows have the part `validation`, and not `train`.
     """
     text_columns, label_column = list_columns(columns[0]), columns[1] if columns[1:] else None
     other_columns = [column for entry in columns[1:] for column in list_columns(entry)]
     rows, notes, row_numbers = [], [], []
-    for path, part in zip(paths, SHIPPED_PARTS if paths[1:] else [""], strict=True):
-        file_dataset = read_user_file(path, text_columns, other_columns, read_options, part)
-        rows += file_dataset.rows
+    files = list(zip(paths, SHIPPED_PARTS if paths[1:] else [""], strict=True))
+    for path, part in files + ([(validation_path, "validation")] if validation_path else []):
+        if label_path:
+            file_dataset = _read_aligned_files(path, label_path, other_columns, read_options)
+        else:
+            file_dataset = read_user_file(path, text_columns, other_columns, read_options, part)
+        rows += [
+            (text, label, "train" if part == "validation" and not keep_validation else part)
+            for text, label, part in file_dataset.rows
+        ]
         notes += file_dataset.notes
         row_numbers += file_dataset.row_numbers
     if label_column and normalise_name(label_column) in map(normalise_name, text_columns):
@@ -149,6 +163,26 @@ def read_user_file(
     return UserDataset(rows, table.file.notes, row_numbers)
 
 
+def _read_aligned_files(
+    text_path: Path, label_path: Path, columns: Sequence[Column], read_options: ReadOptions
+) -> UserDataset:
+    """Pair each line of `text_path` with a row of `label_path`, whose `columns` are the label and any split."""
+    check_file_size(text_path)
+    check_file_size(label_path)
+    texts = list(TextFile.from_path(text_path, read_options.encoding).read_lines())
+    table = open_table(label_path, columns, read_options)
+    label_rows = [(number, [cells[index] for index in table.column_indices]) for number, cells in table]
+    if len(texts) < len(label_rows) or "".join(texts[len(label_rows) :]).strip():
+        raise InputError(f"{text_path} has {len(texts):,} lines, but {label_path} has {len(label_rows):,} rows.")
+    rows: list[CorpusRow] = []
+    for text, (number, (label_cell, *split_cells)) in zip(texts, label_rows, strict=False):
+        location = f"{label_path}, row {number}"
+        label = parse_label_cell(label_cell, read_options.unlabelled, location)
+        part = _parse_split(split_cells[0], location) if split_cells else ""
+        rows.append((join_text([text], f"{text_path}, line {len(rows) + 1}"), label, part))
+    return UserDataset(rows, table.file.notes, list(range(1, len(rows) + 1)))
+
+
 def check_file_size(path: Path) -> None:
     """Raise `InputError` if there is a file at `path` with more than MAX_FILE_BYTES after decompression."""
     if path.is_file():
@@ -165,9 +199,9 @@ def _create_size_error(path: Path) -> InputError:
 
 
 def _parse_split(cell: object, location: str) -> str:
-    if normalise_name(cell) not in SPLIT_NAMES:
+    if (name := normalise_name(cell)) and name not in SPLIT_PARTS:
         raise InputError(f"{location}: the split is {format_cell(cell)!r}, not train, validation or test.")
-    return SPLIT_NAMES[normalise_name(cell)]
+    return SPLIT_PARTS.get(name, "")
 
 
 def _check_test_labels(rows: list[CorpusRow], test_path: Path) -> None:

@@ -83,10 +83,15 @@ class UserCorpus(Corpus):
     layout: ReadOptions
     class_names: tuple[tuple[str, str], ...] = ()
     """Each label with its description."""
+    last_file: Literal["validation", "labels"] | None = None
+    """What the last of `files` holds, unless that is the training or the test part."""
+    keep_validation: Literal[True] | None = None
+    """Whether the shipped validation rows are marked as such, and not as training rows."""
 
     def get_key_fields(self) -> dict[str, Any]:
         class_names = {"class_names": self.class_names} if self.class_names else {}
-        return super().get_key_fields() | {"columns": self.columns, "layout": self.layout} | class_names
+        parts = {"last_file": self.last_file, "keep_validation": self.keep_validation}
+        return super().get_key_fields() | {"columns": self.columns, "layout": self.layout} | class_names | parts
 
     @property
     def class_name_count(self) -> int:
@@ -96,7 +101,15 @@ class UserCorpus(Corpus):
         from tgbench.corpus.readers import build_corpus_table
         from tgbench.corpus.user_dataset import read_user_dataset
 
-        rows, notes, _ = read_user_dataset(paths, self.columns, self.layout, dict(self.class_names) or None)
+        rows, notes, _ = read_user_dataset(
+            paths[:-1] if self.last_file else paths,
+            self.columns,
+            self.layout,
+            dict(self.class_names) or None,
+            validation_path=paths[-1] if self.last_file == "validation" else None,
+            label_path=paths[-1] if self.last_file == "labels" else None,
+            keep_validation=bool(self.keep_validation),
+        )
         corpus = build_corpus_table(rows)
         corpus.attrs["notes"] = notes
         return corpus

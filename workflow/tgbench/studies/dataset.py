@@ -1,5 +1,6 @@
 """A dataset: where its rows come from, and how they are cleaned and split."""
 
+from itertools import product
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -23,6 +24,9 @@ class Dataset(StrictModel):
     """A published corpus. Otherwise `path` is a file or a URL, and the keys up to `layout` describe it."""
     path: str | None = None
     test_path: str | None = None
+    validation_path: str | None = None
+    label_path: str | None = None
+    """The file with the `label` and `split_column` of each line of `path`."""
     text: TextColumns = "text"
     label: Column = "label"
     split_column: Column | None = None
@@ -68,8 +72,9 @@ class Dataset(StrictModel):
             raise InputError(f"{self.name!r} needs either a `path` or a `source`.")
         if self.source and self.source not in sources:
             raise create_unknown_name_error("source", self.source, sources)
-        if self.test_path and self.split_column:
-            raise InputError(f"{self.name!r} may have a `test_path` or a `split_column`, but not both.")
+        for key, other_key in product(("test_path", "validation_path"), ("split_column", "label_path")):
+            if getattr(self, key) and getattr(self, other_key):
+                raise InputError(f"{self.name!r} may have a `{key}` or a `{other_key}`, but not both.")
         if not all(protocol.has_test_part for protocol in self.splits.values()):
             raise InputError(f"{self.name!r} needs a test part to be scored on.")
         return self
@@ -87,16 +92,21 @@ def resolve_dataset_entry(entry: Any) -> Any:
         return entry
     if "path" in entry:
         test: dict[str, Any] = {"test": "shipped"} if entry.get("test_path") or entry.get("split_column") else {}
+        validation = {"validation": "shipped"} if entry.get("validation_path") else {}
         splits: dict[str, dict[str, Any]] = {
-            "supervised": test,
-            "few_label": test | {"labels_per_class": 10, "validation": 0.2},
+            "supervised": test | validation,
+            "few_label": test | {"labels_per_class": 10, "validation": 0.2} | validation,
         }
         if isinstance(entry.get("splits"), dict):
             splits = {name: {} for name in entry["splits"]} | splits
         splits = {name: split | {"group_near_duplicates": True} for name, split in splits.items()}
         return merge_configs(
-            {"splits": splits, "settings": get_user_data_settings()},
-            entry | {key: str(entry[key]) for key in ("path", "test_path") if entry.get(key)},
+            {"splits": splits, "settings": get_user_data_settings()}
+            | ({"label": 1} if entry.get("label_path") else {}),
+            entry
+            | {
+                key: str(entry[key]) for key in ("path", "test_path", "validation_path", "label_path") if entry.get(key)
+            },
         )
     if (name := str(entry.get("name"))) not in load_published_datasets():
         raise create_unknown_name_error("dataset", name, load_published_datasets())

@@ -75,7 +75,7 @@ def estimate_task_size(size: CorpusSize, protocol: SplitProtocol) -> TaskSize:
     test_count = resolve_count(1 / protocol.folds if protocol.folds else test_size, row_count)
     labelled_count = (row_count - test_count) * protocol.train_share
     unlabelled_count = size.unlabelled_count + row_count - test_count - labelled_count
-    validation_count = resolve_count(protocol.validation, labelled_count)
+    validation_count = resolve_count(0.1 if protocol.validation == "shipped" else protocol.validation, labelled_count)
     train_count = labelled_count - validation_count
     if protocol.labels_per_class:
         share_count = protocol.label_share * (protocol.total or row_count)

@@ -90,13 +90,21 @@ class StepFactory:
         """Return the corpus step of `dataset`, creating it on the first call."""
         if dataset.name not in self._corpora:
             if dataset.path:
-                paths = filter(None, [dataset.path, dataset.test_path])
+                paths = filter(None, [dataset.path, dataset.test_path, dataset.validation_path, dataset.label_path])
                 files = tuple(resolve_data_file(f"datasets.{dataset.name}", path, self.download_root) for path in paths)
                 columns = (dataset.text, dataset.label, *([dataset.split_column] if dataset.split_column else []))
                 formats = "".join(file.location.suffix.lower() for file in files)
                 class_names = tuple((dataset.class_names or {}).items())
                 corpus: Corpus = UserCorpus(
-                    dataset.name, files, formats, dataset.rows_per_class, columns, dataset.layout, class_names
+                    dataset.name,
+                    files,
+                    formats,
+                    dataset.rows_per_class,
+                    columns,
+                    dataset.layout,
+                    class_names,
+                    last_file="validation" if dataset.validation_path else "labels" if dataset.label_path else None,
+                    keep_validation=any(split.validation == "shipped" for split in dataset.splits.values()) or None,
                 )
             else:
                 source = str(dataset.source)
