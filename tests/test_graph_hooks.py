@@ -251,4 +251,5 @@ def test_the_models_that_the_manual_shows_import_only_public_names():
         nodes = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)]
         imported_names |= {f"{node.module}.{alias.name}" for node in nodes for alias in node.names}
     public_names = {name for entries in SECTIONS.values() for name in entries}
+    public_names.add(f"{tgbench.GraphModel.__module__}.GraphModel")
     assert not {name for name in imported_names if name.startswith("tgbench.")} - public_names

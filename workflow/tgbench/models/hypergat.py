@@ -22,12 +22,12 @@ from sklearn.feature_extraction.text import CountVectorizer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tgbench import GraphModel
 from tgbench.corpus.documents import Documents
 from tgbench.features.stop_words import mask_content_words
 from tgbench.graphs.text_graph import TextGraph
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import Card, GraphSettings
+from tgbench.models.common.graph import GraphModel
 from tgbench.nn.edges import Edges
 
 if TYPE_CHECKING:

@@ -24,7 +24,6 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tgbench import GraphModel
 from tgbench.corpus.documents import Documents
 from tgbench.features.stop_words import mask_content_words
 from tgbench.features.vectors import WordVectors
@@ -34,6 +33,7 @@ from tgbench.graphs.sparsify import link_most_similar_rows
 from tgbench.graphs.text_graph import TextGraph
 from tgbench.graphs.word_document import TokenisedCorpus, compute_positive_pmi, count_terms
 from tgbench.models.common.declaration import Card, GraphSettings, Need
+from tgbench.models.common.graph import GraphModel
 from tgbench.nn.edges import Edges
 
 if TYPE_CHECKING:
