@@ -49,6 +49,7 @@ class SentenceModules(nn.Module):
     def save(self, directory: Path) -> None:
         """Add to the transformer's files in `directory` what this class, or `SentenceTransformer`, can load."""
         entries = [("", "Transformer")]
+        layer: Any
         for index, layer in enumerate(self.layers, start=1):
             class_name = type(layer).__name__
             path = directory / f"{index}_{class_name}"
