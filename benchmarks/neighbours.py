@@ -60,13 +60,13 @@ def main() -> None:
 
     print("   Points   Exact (s)   Approximate (s)   Recall")
     for point_count in [*(count for count in POINT_COUNTS if count < len(model.x)), len(model.x)]:
-        points = torch.from_numpy(model.x[rng.permutation(len(model.x))[:point_count]])
+        points = model.x[rng.permutation(len(model.x))[:point_count]]
         start = process_time()
         exact = find_nearest_points(points, points[:QUERY_COUNT], NEIGHBOUR_COUNT)[1]
         exact_end = process_time()
         approximate = search_inverted_file(points, NEIGHBOUR_COUNT)[1][:QUERY_COUNT]
         # Without the point itself, which either search finds.
-        recall = (exact[:, 1:, None] == approximate[:, None]).any(dim=2).float().mean()
+        recall = (exact[:, 1:, None] == approximate[:, None]).any(axis=2).mean()
         exact_seconds = (exact_end - start) * point_count / QUERY_COUNT
         print(f"{point_count:9,} {exact_seconds:11.1f} {process_time() - exact_end:17.1f} {recall:8.3f}")
 

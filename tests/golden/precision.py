@@ -25,7 +25,7 @@ def solve_regressions_in_float64() -> Iterator[None]:
 
 
 def search_with_stable_ties(points: torch.Tensor, queries: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Implement `find_nearest_points`. Of two nodes with the same text, the first is the nearer."""
+    """Implement `find_nearest_tensors`. Of two nodes with the same text, the first is the nearer."""
     cosines, indices = (queries @ points.T).round(decimals=9).sort(descending=True, stable=True)
     return cosines[:, :k], indices[:, :k]
 
@@ -45,8 +45,7 @@ def run_dyngraph_in_float64() -> Iterator[None]:
         with (
             patch.object(dyngraph_bert.Classifier, "build", build_in_float64),
             patch.object(torch.Tensor, "float", torch.Tensor.double),
-            patch("tgbench.graphs.neighbours.can_use_faiss", return_value=False),
-            patch("tgbench.graphs.neighbours.search_with_torch", search_with_stable_ties),
+            patch("tgbench.graphs.context.find_nearest_tensors", search_with_stable_ties),
         ):
             yield
     finally:

@@ -34,8 +34,8 @@ RESULT_THRESHOLDS = {
 # These affect only speed and memory, so they are lowered but not pinned.
 CHUNK_SIZES = {
     "features.text_chunks:TEXT_CHUNK_SIZE": 25,
+    "graphs.neighbours:QUERY_CHUNK_SIZE": 25,
     "graphs.relations:PAIR_CHUNK_SIZE": 100,
-    "graphs.sparsify:ROW_CHUNK_SIZE": 25,
     "models.dyngraph_bert:PREDICTION_CHUNK_SIZE": 5,
     "training.batching:PREDICTION_TOKENS_PER_THREAD": 128,
 }

@@ -1,5 +1,4 @@
 import numpy as np
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.preprocessing import normalize
@@ -25,12 +24,10 @@ def test_the_graph_equals_a_dense_builder_and_is_symmetric_and_normalised(point_
 
 def test_approximate_search_finds_most_neighbours_of_clustered_points(monkeypatch):
     rng = np.random.default_rng(0)
-    x = torch.tensor(
-        normalize(rng.normal(size=(30, 16))[np.arange(2000) % 30] + rng.normal(size=(2000, 16))), dtype=torch.float32
-    )
+    x = normalize(rng.normal(size=(30, 16))[np.arange(2000) % 30] + rng.normal(size=(2000, 16))).astype(np.float32)
     exact = neighbours.find_all_nearest_points(x, 10)[1]
     monkeypatch.setattr(neighbours, "MIN_APPROXIMATE_POINT_COUNT", 1000)
     monkeypatch.setattr(neighbours, "PROBE_COUNT", 16)
     approximate = neighbours.find_all_nearest_points(x, 10)[1]
-    recall = (approximate[:, :, None] == exact[:, None]).any(dim=1).float().mean()
+    recall = (approximate[:, :, None] == exact[:, None]).any(axis=1).mean()
     assert 0.9 < recall < 1

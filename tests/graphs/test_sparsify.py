@@ -19,7 +19,7 @@ def test_each_row_keeps_its_largest_entries_and_the_first_of_equal_ones():
 @pytest.mark.parametrize("convert", [np.asarray, csr_array])
 @pytest.mark.parametrize(("k", "threshold"), [(2, 0), (3, 0.5), (20, 0)])
 def test_similar_rows_equal_a_brute_force_search(convert, k, threshold, monkeypatch):
-    monkeypatch.setattr(sparsify, "ROW_CHUNK_SIZE", 4)
+    monkeypatch.setattr("tgbench.graphs.neighbours.QUERY_CHUNK_SIZE", 4)
     rows = np.random.default_rng(0).normal(size=(10, 3)).astype(np.float32)
     rows[6] = 0
     expected = np.zeros((10, 10))

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tgbench.graphs.neighbours import find_nearest_points
+from tgbench.graphs.neighbours import find_nearest_tensors
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class ContextGraph:
 
     def _find_edges(self, points: Tensor, excluded_nodes: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """Return the edge weights and the neighbours, both [points, k]. A weight of zero means no edge."""
-        cosines, nodes = find_nearest_points(self.points, points, k + 1)
+        cosines, nodes = find_nearest_tensors(self.points, points, k + 1)
         similarity = 1 - 2 * (1 - cosines).square() if self.as_released else (1 + cosines) / 2
         weights = similarity.where((similarity > self.threshold) & (nodes != excluded_nodes[:, None]), 0)
         weights, indices = weights.topk(min(k, len(self.points)))

@@ -7,10 +7,10 @@ certain a linear classifier is of it.
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
-from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.preprocessing import normalize
 from tqdm import tqdm
 
+from tgbench.graphs.neighbours import find_nearest_points
 from tgbench.graphs.smoothing import build_adjacency, find_edges_among, smooth_features
 from tgbench.training.linear_heads import fit_logistic_regression
 
@@ -63,7 +63,8 @@ def select_informative_rows(
 
 def _find_nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the index of each point's nearest centre, and the cosine distance to it. Both inputs are unit vectors."""
-    return pairwise_distances_argmin_min(points, centres, metric="cosine")
+    cosines, indices = find_nearest_points(centres, points, 1)
+    return indices[:, 0], 1 - cosines[:, 0]
 
 
 def _seed_centres(

@@ -1,7 +1,6 @@
 """Sparse nearest-neighbour graphs over unit vectors, and smoothing along their edges."""
 
 import numpy as np
-import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
@@ -13,20 +12,18 @@ MIN_COSINE = 1e-3
 
 def find_edges_among(points: np.ndarray, k: int) -> sparse.csr_array:
     """Return [points, points]: cos³ from each unit vector of `points` to itself and to its `k` nearest others."""
-    return _build_edge_matrix(*find_all_nearest_points(torch.from_numpy(points), k + 1), len(points))
+    return _build_edge_matrix(*find_all_nearest_points(points, k + 1), len(points))
 
 
 def find_edges_to(points: np.ndarray, queries: np.ndarray, k: int) -> sparse.csr_array:
     """Return [queries, points]: cos³ from each query to its `k` + 1 nearest points, which may include itself."""
-    return _build_edge_matrix(
-        *find_nearest_points(torch.from_numpy(points), torch.from_numpy(queries), k + 1), len(points)
-    )
+    return _build_edge_matrix(*find_nearest_points(points, queries, k + 1), len(points))
 
 
-def _build_edge_matrix(cosines: torch.Tensor, columns: torch.Tensor, point_count: int) -> sparse.csr_array:
-    offsets = np.arange(0, cosines.numel() + 1, cosines.shape[1])
-    weights = cosines.clamp(min=MIN_COSINE).pow(3).flatten().numpy()
-    return sparse.csr_array((weights, columns.flatten().numpy(), offsets), shape=(len(cosines), point_count))
+def _build_edge_matrix(cosines: np.ndarray, columns: np.ndarray, point_count: int) -> sparse.csr_array:
+    offsets = np.arange(0, cosines.size + 1, cosines.shape[1])
+    weights = cosines.clip(min=MIN_COSINE).ravel() ** 3
+    return sparse.csr_array((weights, columns.ravel(), offsets), shape=(len(cosines), point_count))
 
 
 def symmetrise_edges(edges: sparse.csr_array) -> sparse.csr_array:

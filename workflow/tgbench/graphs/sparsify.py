@@ -3,12 +3,10 @@
 from itertools import pairwise
 
 import numpy as np
-import torch
-from scipy import sparse
 from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 
-ROW_CHUNK_SIZE = 256
+from tgbench.graphs.neighbours import search_with_torch
 
 
 def select_top_edges(matrix: csr_array, k: int) -> csr_array:
@@ -37,14 +35,7 @@ def link_most_similar_rows(rows: np.ndarray | csr_array, k: int, threshold: floa
     if row_count == 0:
         return csr_array((0, 0), dtype=np.float32)
     unit_rows = normalize(rows)
-    columns = unit_rows.T.tocsr() if sparse.issparse(unit_rows) else unit_rows.T
-    results = []
-    for start in range(0, row_count, ROW_CHUNK_SIZE):
-        product = unit_rows[start : start + ROW_CHUNK_SIZE] @ columns
-        cosines = torch.from_numpy(product.toarray() if sparse.issparse(product) else product)
-        cosines.diagonal(start).zero_()
-        results.append(cosines.topk(min(k, row_count)))
-    top_cosines, top_columns = (np.concatenate(parts) for parts in zip(*results, strict=True))
+    top_cosines, top_columns = map(np.asarray, search_with_torch(unit_rows, unit_rows, k, zero_diagonal=True))
     is_edge = top_cosines > threshold
     coordinates = is_edge.nonzero()[0], top_columns[is_edge]
     return csr_array((top_cosines[is_edge], coordinates), shape=(row_count, row_count), dtype=np.float32)

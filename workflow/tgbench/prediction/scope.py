@@ -21,6 +21,8 @@ from typing import Self
 import numpy as np
 from scipy import stats
 
+from tgbench.graphs.neighbours import find_nearest_points
+
 MAX_FLAG_RATE = 0.05
 # The probability, over samples of labelled texts, that the flag rate of in-scope texts is at most MAX_FLAG_RATE.
 TOLERANCE_CONFIDENCE = 0.9
@@ -31,7 +33,6 @@ MAX_CALIBRATION_COUNT = 2000
 UNCALIBRATED_THRESHOLD = 2.0
 FOLD_COUNT = 10
 NEIGHBOUR_COUNT, AVERAGED_COUNT = 10, 3
-COSINE_CHUNK_SIZE = 2**22
 SMOOTHING, SMOOTHING_STEPS = 0.7, 3
 TRUSTED_FRACTION = 0.95
 # w rises from MIN_WEIGHT by WEIGHT_SLOPE times the estimated fraction of unlabelled texts that are out of scope.
@@ -49,16 +50,8 @@ class Neighbours:
     @classmethod
     def find(cls, points: np.ndarray, queries: np.ndarray, count: int) -> Self:
         """Return the `count` nearest `points` of each of `queries`, or all if there are fewer. All are unit vectors."""
-        count = min(count, len(points))
-        distances, indices = np.empty((len(queries), count), np.float32), np.empty((len(queries), count), np.int64)
-        chunk_size = 1 + COSINE_CHUNK_SIZE // max(len(points), 1)
-        for start in range(0, len(queries) if count else 0, chunk_size):
-            rows = slice(start, start + chunk_size)
-            cosines = queries[rows] @ points.T
-            nearest = cosines.argpartition(-count)[:, -count:] if count > 1 else cosines.argmax(axis=1, keepdims=True)
-            indices[rows] = np.take_along_axis(nearest, np.argsort(-np.take_along_axis(cosines, nearest, 1)), 1)
-            distances[rows] = 1 - np.take_along_axis(cosines, indices[rows], 1)
-        return cls(distances, indices)
+        cosines, indices = find_nearest_points(points, queries, count)
+        return cls(1 - cosines, indices)
 
     @classmethod
     def find_among(cls, points: np.ndarray, count: int) -> Self:
