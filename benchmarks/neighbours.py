@@ -24,7 +24,7 @@ from tgbench.models.common.base import Task
 from tgbench.training.allocator import retain_freed_memory
 
 OTHER_DATASETS = ["agnews", "searchsnippets", "biomedical", "mr", "sms", "r52", "ohsumed", "stackoverflow", "banking77"]
-POINT_COUNTS = (5000, 10_000, 20_000, 50_000)
+POINT_COUNTS = (10_000, 50_000, 100_000)
 QUERY_COUNT = 2000
 NEIGHBOUR_COUNT = knn_smooth.Settings().neighbours + 1
 

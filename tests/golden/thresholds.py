@@ -13,7 +13,7 @@ RESULT_THRESHOLDS = {
     "features.augmentation:MAX_CHANGES": (10, 2),
     "features.vector_sources:DERIVED_EMBEDDING_DIM": (300, 8),
     "graphs.construction:COMMON_WORD_FRACTION": (0.02, 0.5),
-    "graphs.neighbours:MIN_APPROXIMATE_POINT_COUNT": (25_000, 50),
+    "graphs.neighbours:MIN_APPROXIMATE_POINT_COUNT": (300_000, 50),
     "graphs.neighbours:PROBE_COUNT": (48, 5),
     "models.components.class_weights:MIN_IMBALANCE_RATIO": (3, 1),
     "models.components.class_weights:MIN_MEAN_CLASS_SIZE": (20, 2),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 QUERY_CHUNK_SIZE = 256
 # From this many points on, an inverted file is measured to be faster than comparing every pair.
-MIN_APPROXIMATE_POINT_COUNT = 25_000
+MIN_APPROXIMATE_POINT_COUNT = 300_000
 PROBE_COUNT = 48
 
 
