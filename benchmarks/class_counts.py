@@ -21,7 +21,6 @@ from tgbench.corpus.documents import Documents
 from tgbench.models import knn_smooth, tfidf_svm
 from tgbench.models.common.base import Task
 from tgbench.models.common.sentences import SentenceModel
-from tgbench.training import negative_sampling
 from tgbench.training.allocator import retain_freed_memory
 
 MODELS = {"tfidf-svm": tfidf_svm, "knn-smooth": knn_smooth}
@@ -42,10 +41,8 @@ def build_task(abstracts: list[list[str]], rows_per_class: int) -> tuple[Task, D
     return task, documents.take(range(len(labels), len(documents)))
 
 
-def measure_model(name: str, task: Task, test: Documents, is_exact: bool) -> str:
-    """Return a table row. With `is_exact`, negatives are not sampled at any class count."""
-    if is_exact:
-        negative_sampling.CANDIDATE_COUNT = task.classes
+def measure_model(name: str, task: Task, test: Documents) -> str:
+    """Return a table row."""
     model = MODELS[name].Classifier(MODELS[name].Settings(single_fold_above=SINGLE_FOLD_ABOVE))
     seconds = measure_cpu_seconds(lambda: model.fit(task))
     accuracy = 100 * (model.predict_proba(test).argmax(axis=1) == np.arange(task.classes)).mean()
@@ -58,9 +55,8 @@ def measure_model(name: str, task: Task, test: Documents, is_exact: bool) -> str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--classes", type=int, nargs="+", default=[500, 1000, 2000])
+    parser.add_argument("--classes", type=int, nargs="+", default=[1000])
     parser.add_argument("--rows-per-class", type=int, default=5)
-    parser.add_argument("--exact", action="store_true", help="Never sample negatives.")
     arguments = parser.parse_args()
 
     torch.set_num_threads(1)
@@ -75,7 +71,7 @@ def main() -> None:
     for class_count in arguments.classes:
         task, test = build_task(long_abstracts[:class_count], arguments.rows_per_class)
         for name in MODELS:
-            print(run_in_subprocess(measure_model, name, task, test, arguments.exact), flush=True)
+            print(run_in_subprocess(measure_model, name, task, test), flush=True)
 
 
 if __name__ == "__main__":

@@ -39,8 +39,6 @@ OVERRIDES = {
 }
 # A rounding error can change the iteration at which a logistic regression converges.
 SOLVER_TOLERANCES = {"knn-distill": 3e-2, "knn-smooth": 3e-2, "linear-probe": 5e-3, "setfit": 5e-3}
-# A sampled softmax is minimised in float32.
-SAMPLED_TOLERANCES = {"knn-distill": 3e-2, "knn-smooth": 3e-2, "linear-probe": 5e-3}
 
 FEW_LABEL_COUNT = 14
 SHORT_RUN_SETTINGS = {"epochs": 2, "alone_epochs": 1, "min_steps": 2, "max_steps": 6, "student_steps": 4}
@@ -212,7 +210,7 @@ def create_model_cases() -> list[GoldenCase]:
 
     for model in registry.BUILT_IN_MODELS:
         add_case(model, "", compute_default_outputs, tolerance=SOLVER_TOLERANCES.get(model, TOLERANCE))
-        add_case(model, "thresholds", compute_threshold_outputs, tolerance=SAMPLED_TOLERANCES.get(model, TOLERANCE))
+        add_case(model, "thresholds", compute_threshold_outputs)
         if "max_words" in registry.get_card(model).settings.model_fields:
             add_case(model, "long_text", compute_long_text_outputs)
     unshipped = [*((model, {}) for model in registry.BUILT_IN_MODELS), ("knn-distill", {"rounds": 2})]

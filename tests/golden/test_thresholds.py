@@ -19,7 +19,6 @@ EXEMPTIONS = {
         r"graphs\.topics:.*",
         r"models\.components\.cross_validation:FOLD_COUNT",
         r"models\.hgat:EXTRA_LOGIT_COUNT",
-        r"training\.negative_sampling:MIN_SVM_WEIGHT",
         r"training\.optimisers:MAX_GRADIENT_NORM",
     ],
     "it changes no prediction of a run": [

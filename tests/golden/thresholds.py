@@ -18,18 +18,10 @@ RESULT_THRESHOLDS = {
     "models.components.class_weights:MIN_IMBALANCE_RATIO": (3, 1),
     "models.components.class_weights:MIN_MEAN_CLASS_SIZE": (20, 2),
     "models.knn_distill:CALIBRATION_TEXT_COUNT": (2000, 10),
-    "models.knn_smooth:CLASSES_PER_NODE": (64, 4),
     "models.knn_smooth:LSA_DIM": (128, 8),
     "models.knn_smooth:LSA_VOCABULARY_SIZE": (30_000, 21),
     "training.batching:BATCHES_PER_POOL": (50, 2),
     "training.batching:MAX_TOKENS_PER_PART": (4096, 256),
-    "training.negative_sampling:BLOCK_ROW_COUNT": (64, 16),
-    "training.negative_sampling:CANDIDATE_COUNT": (512, 7),
-    "training.negative_sampling:CLASS_CHUNK_SIZE": (8, 4),
-    "training.negative_sampling:MIN_NEGATIVE_COUNT": (256, 12),
-    "training.negative_sampling:NEGATIVES_PER_POSITIVE": (32, 2),
-    # The order in which `argpartition` returns rows depends on the processor, and so does an unconverged solution.
-    "training.negative_sampling:SVM_TOLERANCE": (0.01, 1e-8),
 }
 # These affect only speed and memory, so they are lowered but not pinned.
 CHUNK_SIZES = {

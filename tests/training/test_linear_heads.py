@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.sparse import csr_array
 
 from tgbench.training.linear_heads import LinearHead
 
@@ -9,3 +10,8 @@ def test_sparse_weights_are_saved_exactly_and_in_less_space(tmp_path):
     head.save(tmp_path / "head")
     np.testing.assert_equal(vars(LinearHead.load(tmp_path / "head")), vars(head))
     assert (tmp_path / "head").stat().st_size < head.weight.nbytes / 3
+
+
+def test_the_csr_weights_of_a_released_svm_are_saved_and_loaded(tmp_path):
+    LinearHead(csr_array([[0.0, 2.0], [3.0, 0.0]]), np.array([1.0, -1.0])).save(tmp_path / "head")
+    np.testing.assert_array_equal(LinearHead.load(tmp_path / "head")(csr_array([[1.0, 2.0]])), [[7, 1]])

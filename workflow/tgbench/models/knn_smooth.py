@@ -50,8 +50,14 @@ from tgbench.models.components.cross_validation import (
     predict_out_of_fold,
     predict_svm_out_of_fold,
 )
-from tgbench.models.components.head_trainer import HeadTrainer
-from tgbench.training.linear_heads import LinearHead, fit_mixing_weights, pack_csr_array, pop_csr_array
+from tgbench.training.linear_heads import (
+    LinearHead,
+    fit_logistic_regression,
+    fit_mixing_weights,
+    fit_svm,
+    pack_csr_array,
+    pop_csr_array,
+)
 
 LSA_DIM, LSA_VOCABULARY_SIZE = 128, 30_000
 SMOOTHING_STEPS = 6
@@ -63,8 +69,6 @@ DEFAULT_MIXING_WEIGHTS, L2_PENALTY = np.array([1.0, 0, 0]), np.array([0.1, 30, 2
 PRIOR_ITERATIONS = 10
 # Pseudocount that shrinks the estimated class priors towards the training distribution.
 PRIOR_PSEUDOCOUNT = 200
-# With negative sampling, the number of entries of Q that a node keeps.
-CLASSES_PER_NODE = 64
 HEAD_NAMES = ("graph", "probe", "svm")
 
 
@@ -129,7 +133,7 @@ class Heads:
     probe: LinearHead
     svm: LinearHead
     q: Any
-    """[nodes, classes]: Q. With negative sampling, a `csr_array` of each node's largest entries."""
+    """[nodes, classes]: Q. A `csr_array` in a model that 0.2.0 saved with over 512 classes."""
 
     def compute_scores(self, texts: Features, propagation: float) -> np.ndarray:
         """Return [texts, classes, 3]: log g, probe(e) and svm(TF-IDF)."""
@@ -152,17 +156,17 @@ class Classifier(SentenceModel[Settings]):
         self.ngram_vectoriser = create_vectoriser(extract_ngrams).fit(task.train.words)
         nodes, a_hat = self.fit_graph(texts.take(first_indices), task.seed)
         gram = nodes.h.T @ nodes.h / len(first_indices)
-        folds, trainer, tfidf = draw_folds(task, settings), HeadTrainer(task, settings), nodes.tfidf[labelled_nodes]
-        svm_c, margins, _ = choose_svm(partial(predict_svm_out_of_fold, tfidf, trainer, folds), SVM_C_VALUES, task)
+        folds, tfidf = draw_folds(task, settings), nodes.tfidf[labelled_nodes]
+        svm_c, margins, _ = choose_svm(partial(predict_svm_out_of_fold, tfidf, task, folds), SVM_C_VALUES, task)
 
         def fit_heads(rows: np.ndarray, svm: Any) -> Heads:
             train_nodes, labels = labelled_nodes[rows], y[rows]
-            head = trainer.fit_logistic_regression(nodes.h[train_nodes], labels, settings.c)
+            head = fit_logistic_regression(nodes.h[train_nodes], labels, settings.c, task.class_weights)
             graph = self_train(head, nodes.h, gram, train_nodes, labels, settings)
             targets = compute_targets(graph(nodes.h), train_nodes, labels)
             q = normalize(smooth_features(targets, a_hat, settings.propagation, SMOOTHING_STEPS), "l1")
-            probe = trainer.fit_logistic_regression(nodes.e[train_nodes], labels, PROBE_C)
-            return Heads(graph, probe, svm, keep_largest_classes(q) if trainer.samples_negatives else q)
+            probe = fit_logistic_regression(nodes.e[train_nodes], labels, PROBE_C, task.class_weights)
+            return Heads(graph, probe, svm, q)
 
         def score_held_out(train_indices: np.ndarray, held_out_indices: np.ndarray) -> np.ndarray:
             # Choosing C has already fitted this fold's SVM, so its margins are reused.
@@ -170,7 +174,7 @@ class Classifier(SentenceModel[Settings]):
             return heads.compute_scores(nodes.take(labelled_nodes[held_out_indices]), settings.propagation)
 
         self.w = self.choose_mixing_weights(score_held_out, y, folds)
-        self.heads = fit_heads(np.arange(len(y)), trainer.fit_svm(tfidf, y, svm_c))
+        self.heads = fit_heads(np.arange(len(y)), fit_svm(tfidf, y, svm_c, task.seed, task.class_weights))
         unlabelled_features = nodes.take(np.setdiff1d(node_indices, labelled_nodes))
         logits = (
             self.heads.compute_scores(unlabelled_features, settings.propagation) @ self.w
@@ -257,13 +261,6 @@ def compute_targets(logits: np.ndarray, train_nodes: np.ndarray, labels: np.ndar
     probabilities[train_nodes] = 0
     np.add.at(probabilities, (train_nodes, labels), 1)
     return normalize(probabilities, "l1", copy=False)
-
-
-def keep_largest_classes(q: np.ndarray) -> sparse.csr_array:
-    """Return `q` [nodes, classes] with only the CLASSES_PER_NODE largest entries of each row."""
-    classes = np.argpartition(q, -CLASSES_PER_NODE, axis=1)[:, -CLASSES_PER_NODE:].astype(np.int32)
-    offsets = np.arange(0, classes.size + 1, CLASSES_PER_NODE, dtype=np.int32)
-    return sparse.csr_array((np.take_along_axis(q, classes, axis=1).ravel(), classes.ravel(), offsets), shape=q.shape)
 
 
 def self_train(

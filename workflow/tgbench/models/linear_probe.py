@@ -16,8 +16,7 @@ from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import SENTENCE_ENCODER, Card, LinearHeadSettings, SentenceSettings
 from tgbench.models.common.sentences import SentenceModel
 from tgbench.models.components.cross_validation import draw_folds, predict_out_of_fold
-from tgbench.models.components.head_trainer import HeadTrainer
-from tgbench.training.linear_heads import LinearHead, calibrate_head
+from tgbench.training.linear_heads import LinearHead, calibrate_head, fit_logistic_regression
 
 
 class Settings(SentenceSettings, LinearHeadSettings):
@@ -47,7 +46,7 @@ class Classifier[P: Settings](SentenceModel[P]):
     def fit(self, task: Task) -> None:
         self.start(task)
         x, y = self.fit_centre(task.train), task.labels
-        fit_head = partial(HeadTrainer(task, self.settings).fit_logistic_regression, c=self.settings.c)
+        fit_head = partial(fit_logistic_regression, c=self.settings.c, class_weights=task.class_weights)
         folds = draw_folds(task, self.settings)
         held_out = predict_out_of_fold(lambda train, test: fit_head(x[train], y[train])(x[test]), y, folds)
         self.head = calibrate_head(fit_head(x, y), *held_out)

@@ -19,8 +19,7 @@ from tgbench.models.common.base import Model, Task
 from tgbench.models.common.declaration import SVM_C_VALUES, Card, LinearHeadSettings, Validation
 from tgbench.models.components.class_weights import find_suspected_typos
 from tgbench.models.components.cross_validation import choose_svm, draw_folds, predict_svm_out_of_fold
-from tgbench.models.components.head_trainer import HeadTrainer
-from tgbench.training.linear_heads import LinearHead, calibrate_head, fit_temperature
+from tgbench.training.linear_heads import LinearHead, calibrate_head, fit_svm, fit_temperature
 
 # The multiple of log(class weight) that is added to a logit. Chosen on the training rows of SMS, TREC and Banking77.
 LOGIT_ADJUSTMENT = 0.5
@@ -54,8 +53,7 @@ class Classifier(Model[Settings]):
     def fit(self, task: Task) -> None:
         self.tfidf = create_vectoriser(extract_ngrams)
         x = self.tfidf.fit_transform(task.train.words)
-        trainer = HeadTrainer(task, self.settings)
-        fit_with_c = cache(partial(trainer.fit_svm, x, task.labels))
+        fit_with_c = cache(partial(fit_svm, x, task.labels, seed=task.seed, class_weights=task.class_weights))
         if len(task.validation):
             validation = self.tfidf.transform(task.validation.words)
             c, margins, labels = choose_svm(
@@ -64,7 +62,7 @@ class Classifier(Model[Settings]):
         else:
             folds = draw_folds(task, self.settings)
             c, margins, labels = choose_svm(
-                partial(predict_svm_out_of_fold, x, trainer, folds), self.settings.c_values, task
+                partial(predict_svm_out_of_fold, x, task, folds), self.settings.c_values, task
             )
         if self.settings.balance_rare_classes and not self.settings.class_weight and len(labels):
             scales = np.ones(task.classes)

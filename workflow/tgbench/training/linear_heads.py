@@ -26,7 +26,7 @@ class LinearHead:
     """An affine map from features [rows, features] to logits [rows, classes]."""
 
     weight: Any
-    """[features, classes], a NumPy array or a `csr_array`."""
+    """[features, classes], a NumPy array, or a `csr_array` in an SVM that 0.2.0 saved with over 512 classes."""
     bias: np.ndarray
 
     def __call__(self, x: Any) -> np.ndarray:

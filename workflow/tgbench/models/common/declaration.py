@@ -85,7 +85,7 @@ class LinearHeadSettings(ClassWeightSettings):
     group_near_duplicates: bool | None = None
     """Hold out near duplicates together in the model's own cross-validation, as exact duplicates always are."""
     single_fold_above: PositiveInt | None = None
-    """With more classes than this, only the first fold is used, and above 512 classes heads also sample negatives."""
+    """With more classes than this, only the first fold is used."""
 
 
 class TrainingSettings(ClassWeightSettings):

@@ -9,7 +9,7 @@ from tgbench.corpus.duplicates import group_near_duplicates
 from tgbench.corpus.exact_duplicates import group_exact_duplicates
 from tgbench.models.common.base import Task
 from tgbench.models.common.declaration import LinearHeadSettings
-from tgbench.models.components.head_trainer import HeadTrainer
+from tgbench.training.linear_heads import fit_svm
 from tgbench.training.metrics import compute_macro_f1
 
 FOLD_COUNT = 5
@@ -75,13 +75,12 @@ def choose_svm(
     return max(((c, *predict_held_out(c)) for c in c_values), key=score_trial)
 
 
-def predict_svm_out_of_fold(
-    x: Any, trainer: HeadTrainer, folds: list[np.ndarray], c: float
-) -> tuple[np.ndarray, np.ndarray]:
+def predict_svm_out_of_fold(x: Any, task: Task, folds: list[np.ndarray], c: float) -> tuple[np.ndarray, np.ndarray]:
     """The SVM's held-out margins [rows, classes] and labels [rows]. `x` has a row for each training document."""
-    labels = trainer.task.labels
+    labels = task.labels
 
     def compute_margins(train_indices: np.ndarray, held_out_indices: np.ndarray) -> np.ndarray:
-        return trainer.fit_svm(x[train_indices], labels[train_indices], c)(x[held_out_indices])
+        head = fit_svm(x[train_indices], labels[train_indices], c, task.seed, task.class_weights)
+        return head(x[held_out_indices])
 
     return predict_out_of_fold(compute_margins, labels, folds)
