@@ -44,6 +44,10 @@ class Settings(knn_smooth.Settings, StudentSettings):
     student_weight: PositiveFloat = 1.0
     """The length of the student's embedding, relative to that of the frozen one."""
 
+    @property
+    def uses_device(self) -> bool:
+        return True
+
     def estimate_workload(self, size: TaskSize) -> float:
         crop_share = self.crop_tokens / max(self.crop_tokens, TOKENS_PER_WORD * size.text_length)
         return self.rounds * (self.student_steps * self.batch_size * crop_share + PREDICTION_WORK * size.total)

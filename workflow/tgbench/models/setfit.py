@@ -45,6 +45,10 @@ class Settings(ProbeSettings):
     def needs(self) -> set[Need]:
         return {"encoder"}
 
+    @property
+    def uses_device(self) -> bool:
+        return True
+
     def estimate_workload(self, size: TaskSize) -> float:
         pair_count = min(2 * self.pairs * size.train, self.max_steps * self.batch_size)
         return 2 * pair_count + PREDICTION_WORK * (size.total - size.unlabelled)

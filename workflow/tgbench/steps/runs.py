@@ -175,10 +175,6 @@ class Run(Step):
         destination.parent.mkdir(parents=True, exist_ok=True)
         return workspace.get_path(self).rename(destination)
 
-    @property
-    def uses_device(self) -> bool:
-        return "precision" in type(self.settings).model_fields
-
     def get_checkpoint_directory(self, workspace: Workspace) -> Path:
         """Return the directory of this run's checkpoints in `workspace`."""
         return workspace.root / "results/cache/checkpoints" / f"{self.label}-{self.key}"

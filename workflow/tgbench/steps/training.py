@@ -82,7 +82,7 @@ class TrainingJob(Step):
     def _count_concurrent_runs(self, runs: list[Run], device: str) -> int:
         run = runs[0]
         # A user's model may use global state, such as NumPy's generator, that concurrent runs would share.
-        if not run.uses_device or run.timed_on or run.model not in registry.BUILT_IN_MODELS:
+        if not run.settings.uses_device or run.timed_on or run.model not in registry.BUILT_IN_MODELS:
             return 1
         from tgbench.training.cuda_streams import count_concurrent_runs
         from tgbench.training.device import choose_device

@@ -34,7 +34,7 @@ def count_usable_cores() -> int:
 def uses_device(step: Step) -> bool:
     """Return whether `step` computes on the config's `device`."""
     step = step.runs[0] if isinstance(step, TrainingJob) else step
-    return step.uses_device if isinstance(step, Run) else isinstance(step, Embeddings) and not step.precision
+    return step.settings.uses_device if isinstance(step, Run) else isinstance(step, Embeddings) and not step.precision
 
 
 def is_timed(step: Step) -> bool:

@@ -51,6 +51,11 @@ class ModelSettings(StrictModel):
         """Whether validation labels are required. If they are unused, the model gets those texts as unlabelled ones."""
         return "needed"
 
+    @property
+    def uses_device(self) -> bool:
+        """Whether the model trains on the config's `device`, so that its job gets a GPU."""
+        return False
+
     def check_ignored_keys(self, given_keys: Collection[str]) -> None:
         """Raise `InputError` if one of `given_keys`, which a user set for this model, would have no effect."""
 
@@ -100,6 +105,10 @@ class TrainingSettings(ClassWeightSettings):
     precision: Precision = "auto"
     """The precision of training. Validation and prediction are in float32, except that DynGraph-BERT and BertGCN
     encode their graph's texts after each epoch in this precision, unless `graph_precision` is set."""
+
+    @property
+    def uses_device(self) -> bool:
+        return True
 
     def estimate_workload(self, size: TaskSize) -> float:
         epoch_count = estimate_epoch_count(self.epochs, self.patience)
