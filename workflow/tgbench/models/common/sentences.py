@@ -50,11 +50,11 @@ class SentenceModel[S: SentenceSettings](Model[S]):
 
     @cached_property
     def encoder(self) -> "Encoder":
-        """The encoder as a torch module to fine-tune. Once it is accessed, `embed` and `save` use it, uncached."""
-        if self.settings.embedding_precision:
+        """The encoder that `embed` and `save` use, to fine-tune. `settings.needs` must not include embeddings."""
+        if not self._has_trainable_encoder:
             raise InputError(
-                f"embedding_precision is {self.settings.embedding_precision!r}, "
-                "but this model uses its encoder as a torch module. Remove the setting."
+                "This model's settings need frozen embeddings, so it has no `encoder` to fine-tune. "
+                "Call load_trainable_encoder() for a copy, or make `needs` return {'encoder'}."
             )
         return self.load_trainable_encoder()
 
@@ -64,7 +64,7 @@ class SentenceModel[S: SentenceSettings](Model[S]):
 
     @property
     def _has_trainable_encoder(self) -> bool:
-        return "encoder" in vars(self) or "embeddings" not in self.settings.needs
+        return "embeddings" not in self.settings.needs
 
     def embed(self, documents: Documents) -> np.ndarray:
         """Return the embeddings of `documents`, [documents, embedding_dim]: the precomputed ones if present."""
