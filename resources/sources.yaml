@@ -1,6 +1,6 @@
 # Every file that is downloaded. `name` is its path under resources/downloads and in a mirror directory.
 # Without a `url` it comes from https://raw.githubusercontent.com/NAME. Credit and terms: docs/datasets.md.
-# `fallbacks` are equivalent files, tried in order when `url` fails. Any listed checksum is accepted.
+# `fallbacks` are equivalent files, of which one on Hugging Face is tried before `url`. A mirror may have any of them.
 r8:
   - name: yao8839836/text_gcn/962223652e9bb164ac2d83cd09fc7b8845ce860b/data/R8/train.txt
     checksum: sha256:3ed60c905aaa95b96c3fc4afb6d14ad2e20106c59c5b9dda950dcb3075eecfbe
