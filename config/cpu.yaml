@@ -33,16 +33,25 @@ studies:
       dyngraph-bert inductive: {max_seeds: {ohsumed: 1, r8: 1}}
       dyngraph-bert transductive: &one_small {max_seeds: 1, encoder: &small sentence-transformers/all-MiniLM-L6-v2}
       bertgcn: *one_small
+      setfit: &long_texts {max_seeds: {ohsumed: 1, r8: 1}}
+      sthgn-style: *long_texts
       knn-distill: *one
-  label_budget: &three_small
+  label_budget:
     max_seeds: 3
-    rows: {dyngraph-bert: {encoder: *small}}
+    rows:
+      textcnn: *one
+      sthgn-style: *one
+      dyngraph-bert: *one_small
+      # An epoch has 2 to 40 times as many steps here. With the paper's 20, this line would cost 30 core-hours.
+      dyngraph-bert label_share=0.*: {settings: {epochs: 4}}
   ablation:
     max_seeds: 1
     rows:
       dyngraph-bert: {encoder: *small}
       dyngraph-bert full: &claimed {max_seeds: {agnews: 3, dblp: 3}}
       dyngraph-bert v1: *claimed
-  neighbours: *three_small
+  neighbours: &three_small
+    max_seeds: 3
+    rows: {dyngraph-bert: {encoder: *small}}
   threshold: *three_small
   mixing: *three_small

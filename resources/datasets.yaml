@@ -1,5 +1,4 @@
 # How each published corpus is cleaned and split. `source` names its files in sources.yaml.
-# `words` is its rough size, for estimates of cost.
 # `settings` go to every model that has them, or to the one that they name.
 # `supervised` splits follow Zhao et al. 2021, `few_label` ones Perin et al. 2025, and `short_text` ones Liu et al. 2025.
 r8:
@@ -11,7 +10,6 @@ r8:
     max_tokens: 256
     # Its released code's recipe. On validation that is the better one for R8, and the worse for MR.
     tensorgcn: {normalise: false, learning_rate: 0.0002, patience: 1000, watch: loss}
-  words: 510_000
   caveat: {few_label: &drawn 'a random draw at the sizes of Perin et al. 2025, not their rows'}
   splits:
     supervised: &shipped {test: shipped, keep_repeats_together: false}
@@ -21,7 +19,6 @@ r52:
   source: r52
   cleaning: *filtered
   settings: *reuters
-  words: 640_000
   splits:
     supervised: *shipped
 agnews:
@@ -29,7 +26,6 @@ agnews:
   source: agnews
   cleaning: *filtered
   settings: {max_words: 50, max_tokens: 64}
-  words: 550_000
   caveat: a seeded sample of 19,600 of the articles, not the papers' rows
   splits:
     supervised: {sample_per_class: 4000, test: 4800, keep_repeats_together: false}
@@ -38,7 +34,6 @@ mr:
   title: MR
   source: mr
   cleaning: &unfiltered {tokeniser: paper}
-  words: 210_000
   splits:
     supervised: *shipped
     short_text: &twenty {test: 0, labels_per_class: 20, validation_per_class: 20, keep_repeats_together: false}
@@ -47,7 +42,6 @@ searchsnippets:
   source: searchsnippets
   cleaning: *unfiltered
   settings: {max_tokens: 64}
-  words: 220_000
   caveat:
     supervised: a random split at the sizes of Zhao et al. 2021; the paper does not identify its split, and the split decides the score
     few_label: *drawn
@@ -59,7 +53,6 @@ searchsnippets_shipped:
   title: SearchSnippets (shipped)
   source: searchsnippets
   cleaning: *unfiltered
-  words: 220_000
   caveat: the corpus's own split, which is much harder than a random one
   splits:
     supervised: *shipped
@@ -68,7 +61,6 @@ sms:
   source: sms
   cleaning: *unfiltered
   settings: {max_words: 50}
-  words: 90_000
   caveat: a random split at the sizes of Zhao et al. 2021, with copies of some messages on both sides
   splits:
     supervised: {test: 1674, keep_repeats_together: false}
@@ -76,7 +68,6 @@ biomedical:
   title: Biomedical
   source: biomedical
   cleaning: *unfiltered
-  words: 260_000
   caveat: a random split at the sizes of Zhao et al. 2021, not the paper's rows
   splits:
     supervised: {test: 6000, keep_repeats_together: false}
@@ -84,7 +75,6 @@ biomedical_ordered:
   title: Biomedical (ordered)
   source: biomedical
   cleaning: *unfiltered
-  words: 260_000
   caveat: >-
     tests on the last 30% of each class in file order, which is our inference of the split of Zhao et al. 2021, and was
     found from test scores
@@ -95,7 +85,6 @@ ohsumed:
   source: ohsumed
   cleaning: {<<: *filtered, count_on: training}
   settings: {max_tokens: 288}
-  words: 1_010_000
   caveat: {few_label: *drawn}
   splits:
     supervised: *shipped
@@ -105,7 +94,6 @@ dblp:
   source: dblp
   cleaning: *unfiltered
   settings: {max_tokens: 32}
-  words: 730_000
   caveat: {few_label: *drawn}
   splits:
     supervised: *shipped
@@ -114,26 +102,22 @@ trec:
   title: TREC
   source: trec
   cleaning: *unfiltered
-  words: 60_000
   splits:
     supervised: *shipped
 stackoverflow:
   title: StackOverflow
   source: stackoverflow
   cleaning: *unfiltered
-  words: 180_000
 banking77:
   title: Banking77
   source: banking77
   cleaning: *unfiltered
-  words: 170_000
   splits:
     supervised: *shipped
 tagmynews:
   title: TagMyNews
   source: tagmynews
   cleaning: *unfiltered
-  words: 250_000
   splits:
     supervised: *shipped
     short_text: *twenty
@@ -143,7 +127,6 @@ twitter:
   cleaning: *unfiltered
   settings:
     simstc: {min_count: 1, drop_stop_words: false}  # As in its released code.
-  words: 100_000
   caveat: an emoticon in the text gives away the label
   splits:
     supervised: *shipped
@@ -152,7 +135,6 @@ ohsumed_titles:
   title: Ohsumed (titles)
   source: ohsumed_titles
   cleaning: *unfiltered
-  words: 90_000
   caveat: {short_text: '460 training and 460 validation labels, about in proportion to class size, since a class has only 19 rows'}
   splits:
     supervised: *shipped

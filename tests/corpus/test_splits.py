@@ -115,6 +115,15 @@ def test_duplicates_of_a_text_stay_on_one_side():
     assert not set(table["text"][table["role"] == "test"]) & set(table["text"][table["role"] == "unlabelled"])
 
 
+def test_a_test_part_that_repeats_every_training_text_is_refused():
+    rows = [(f"{word} text", "ab"[index % 2], "train") for index, word in enumerate("pqrstuvw")]
+    copies = [(text, label, "test") for text, label, _ in rows]
+    with pytest.raises(InputError, match="Every training text is a copy of a test text"):
+        assign_roles(build_corpus_table(rows + copies), test="shipped", validation=0)
+    table = assign_roles(build_corpus_table(rows + copies[2:]), test="shipped", validation=0)
+    assert (table["role"] == "train").sum() == 2
+
+
 @pytest.mark.parametrize(
     ("sizes", "protocol", "message"),
     [([50], {}, "At least 2 classes"), ([1, 1], {"test": 0}, "too few"), ([9, 9], {"test": "shipped"}, "no test part")],

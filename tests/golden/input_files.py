@@ -8,7 +8,7 @@ import gzip
 import io
 import json
 from pathlib import Path
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def create_archive(members: dict[str, str | bytes]) -> bytes:
     buffer = io.BytesIO()
     with ZipFile(buffer, "w") as archive:
         for name, content in members.items():
-            archive.writestr(name, content)
+            archive.writestr(ZipInfo(name), content)
     return buffer.getvalue()
 
 

@@ -194,7 +194,9 @@ def compute_long_text_outputs(model_name: str, scratch_directory: Path) -> dict[
 def get_short_run_settings(model_name: str) -> dict[str, Any]:
     """Return settings for a few steps. A fine-tuned encoder gets a learning rate at which those change it."""
     is_fine_tuned = getattr(registry.get_card(model_name).settings(), "learning_rate", 1) <= 1e-4
-    return SHORT_RUN_SETTINGS | ({"learning_rate": 3e-3} if is_fine_tuned else {})
+    # HyperGAT's learning rate first decays in its third epoch.
+    epochs = {"epochs": 3} if model_name == "hypergat" else {}
+    return SHORT_RUN_SETTINGS | epochs | ({"learning_rate": 3e-3} if is_fine_tuned else {})
 
 
 def create_model_cases() -> list[GoldenCase]:

@@ -26,6 +26,7 @@ EXEMPTIONS = {
         r"features\.vectors:MIN_COVERAGE",
         r"graphs\.selection:.*",
         r"models\.common\.sentences:MIN_TEXTS_FOR_LOOKUP",
+        r"models\.common\.workload:.*",
         r"models\.dyngraph_bert:MAX_PLOTTED_TEXTS",
         r"training\.(allocator|checkpoint|cuda_streams|garbage_collection|gpu_lock|gradients|hardware):.*",
         r"training\.linear_heads:MAX_SPARSE_DENSITY",

@@ -37,10 +37,20 @@ def test_a_row_has_its_own_encoder_and_shares_runs_with_a_config_that_names_it()
     assert run.key in {run.key for run in plan.runs}
 
 
+def test_settings_apply_to_the_matching_rows_and_yield_to_a_variant():
+    plan = plan_rows(
+        {"dyngraph-bert": {"settings": {"epochs": 7, "transductive": False}}, "* ind*": {"settings": {"epochs": 5}}}
+    )
+    settings = {cell.row_name: cell.run.settings for cell in plan.cells}
+    assert [settings[f"dyngraph-bert {name}"].epochs for name in ("inductive", "transductive")] == [5, 7]
+    assert settings["dyngraph-bert transductive"].transductive
+    assert settings["bertgcn"].epochs not in (5, 7)
+
+
 def test_the_cpu_config_has_every_cell_of_the_default_on_the_same_data():
     overrides = load_resource_yaml("config/cpu.yaml") | {"vectors": "glove", "seeds": 1}
     cpu_cells, default_cells = (
-        {(cell.study, cell.row_name, cell.run.split.key, cell.run.settings.model_dump_json()) for cell in plan.cells}
+        {(cell.study, cell.row_name, cell.run.split.key) for cell in plan.cells}
         for plan in (plan_config(**overrides), plan_config(seeds=1))
     )
     assert cpu_cells == default_cells

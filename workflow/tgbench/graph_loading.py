@@ -68,7 +68,8 @@ def load_graphs(
         parser: The spaCy pipeline of "dependency".
         stop_words: "nltk" or a file, for a dataset that drops stop words.
         device: Where the encoder runs. The graphs are on the CPU.
-        root: A working directory whose cache is shared with the workflow. By default, the user's cache directory.
+        root: A working directory whose cache is shared with the workflow. By default, the user's cache directory,
+            which keeps no text or graph of a user's file.
 
     Returns:
         For "window" and "dependency", one `Data` for each row of the corpus, in its order. Otherwise one `Data` or

@@ -95,7 +95,7 @@ def group_near_duplicates(texts: Iterable[str], labels: Iterable[Any] | None = N
 def split_by_numbers(groups: np.ndarray, texts: Sequence[str], is_selected: np.ndarray | bool = True) -> np.ndarray:
     """Return `groups` [texts], with separate ids for the selected `texts` that differ in a number other than `#12`."""
     numbers = np.full(len(texts), "", object)
-    for index in np.flatnonzero(is_selected & (np.bincount(groups)[groups] > 1)):
+    for index in np.flatnonzero(is_selected & (np.bincount(groups)[groups] > 1)).tolist():
         numbers[index] = " ".join(NUMBER.findall(texts[index]))
     return pd.factorize(groups * len(texts) + pd.factorize(numbers)[0])[0]
 

@@ -14,7 +14,7 @@ import pandas as pd
 from tgbench.errors import InputError
 
 SIGNED_CLASSES = {"-1", "0", "1"}
-DECIMAL_NUMBER = re.compile(r"[+-]?\d*\.?\d+")
+DECIMAL_NUMBER = re.compile(r"[+-]?(?:\d*\.)?\d+")
 
 
 def parse_label(value: Any, location: str) -> Any:

@@ -55,6 +55,9 @@ def draw_split(corpus: pd.DataFrame, protocol: SplitProtocol, seed: int) -> np.n
     if protocol.keep_repeats_together:
         labelled_indices = labelled_indices[np.argsort(~is_shipped_validation[labelled_indices], kind="stable")]
         representatives = shuffle(_select_representatives(labelled_indices, groups, is_shipped_test, protocol))
+        is_fully_leaked = is_shipped_test[representatives].all() and not is_shipped_test[labelled_indices].all()
+        if protocol.test == "shipped" and is_fully_leaked:
+            raise InputError("Every training text is a copy of a test text. Is `test_path` the same file as `path`?")
     indices = representatives[~is_shipped_validation[representatives]]
     if protocol.sample_per_class:
         indices = shuffle(indices[_rank_within_class(labels[indices]) < protocol.sample_per_class])

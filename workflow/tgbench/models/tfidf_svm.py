@@ -43,7 +43,7 @@ CARD = Card(
     revision=1,
     word_order=False,
     graph=False,
-    cost=0.01,
+    cost=0.005,
 )
 
 

@@ -101,7 +101,8 @@ class Planner:
     @cached_property
     def choices(self) -> list[Choice]:
         """The choices of the selected targets."""
-        return [tuning.choice for tuning in self.plan.tunings if self._is_selected(tuning.first_cell)]
+        choices = (tuning.choice for tuning in self.plan.tunings if self._is_selected(tuning.first_cell))
+        return list({choice.path: choice for choice in choices}.values())
 
     @cached_property
     def reused_runs(self) -> list[Run]:

@@ -50,6 +50,7 @@ def list_table_notes(summary: Summary) -> list[str]:
     for model in study.models:
         variants = study.variants.get(model, {}).items()
         notes += [f"{model}, {variant}: {format_settings(settings)}." for variant, settings in variants if settings]
+    notes += [f"{name}: {format_settings(row.settings)}." for name, row in study.rows.items() if row and row.settings]
     notes += describe_overrides(scores) + _describe_grids(scores) + describe_mixed_revisions(scores)
     if study.shows == "epoch_time":
         notes.append("An epoch includes validation. A run gives the median of its epochs after the first.")

@@ -249,6 +249,7 @@ class Run(Step):
             validation_labels=len(task.validation_labels),
             seconds=embedding_seconds + fit_seconds + clock() - fit_end,
             cpu_seconds=cpu_seconds,
+            parameter_count=model.count_parameters(),
             history=model.history,
             revisions=self.revisions,
             model_digest=self.model_digest or "",

@@ -92,6 +92,8 @@ class RowOptions(StrictModel):
     max_seeds: PositiveInt | dict[str, PositiveInt] | None = None
     """One number, or a number for each of some datasets."""
     encoder: Annotated[str, Field(min_length=1)] | None = None
+    settings: dict[str, Any] = Field(default={})
+    """They apply as a variant's do, unless the variant or the sweep sets the same key."""
     title: Annotated[str, Field(pattern=r"\S")] | None = None
     """Replaces the model's title and the variant's name in tables and figures."""
 
@@ -212,10 +214,16 @@ class Study(StrictModel):
         }
         named_settings = named_settings or {"": {}}
         sweep = self.vary
+
+        def create_variant(name: str, series: str, settings: dict[str, Any], split: dict[str, Any]) -> Variant:
+            for options in self._list_row_options(model, name):
+                settings = options.settings | settings
+            return Variant(name, series, settings, split)
+
         if not sweep or model in sweep.flat:
-            return [Variant(name, name, settings, {}) for name, settings in named_settings.items()]
+            return [create_variant(name, name, settings, {}) for name, settings in named_settings.items()]
         return [
-            Variant(
+            create_variant(
                 name=f"{series} {sweep.key}={value}".strip(),
                 series=series,
                 settings=settings | ({sweep.key: value} if sweep.of == "model" else {}),
