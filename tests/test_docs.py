@@ -89,4 +89,4 @@ def test_every_relative_link_in_a_new_working_directory_resolves(installation, t
     assert "](../manual/settings.md)" in (directory / "config/README.md").read_text()
     assert "](../config/README.md#tuning)" in (directory / "manual/settings.md").read_text()
     assert re.search(r"!\[.*\]\(.*recorded/\w+\.png\)", (directory / "manual/results.md").read_text())
-    assert "self.conv(batch.x, batch.edge_index)" in (directory / "manual/own-model.md").read_text()
+    assert "self.conv(batch.x, batch.edge_index)" in (directory / "manual/guides/add-a-model.md").read_text()

@@ -1,4 +1,4 @@
-"""The commands of the walkthrough in docs/own-data.md, with a tiny encoder and two folds."""
+"""The commands of the walkthrough in docs/guides/classify-your-data.md, with a tiny encoder and two folds."""
 
 import io
 import re
@@ -12,7 +12,7 @@ from tgbench.files import get_resource_path
 
 
 def list_commands():
-    page = get_resource_path("docs/own-data.md").read_text(encoding="utf-8")
+    page = get_resource_path("docs/guides/classify-your-data.md").read_text(encoding="utf-8")
     section = page.partition("## The loop, on the demo corpus")[2].partition("\n## ")[0]
     return "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL)).splitlines()
 
