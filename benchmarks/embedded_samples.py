@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.data import CONFIG, WORKSPACE
-from tgbench import preprocessing
 from tgbench.corpus.cleaning import Cleaning
 from tgbench.corpus.documents import Documents
 from tgbench.corpus.splits import draw_split
@@ -16,6 +15,7 @@ from tgbench.models.common import registry
 from tgbench.models.common.declaration import SENTENCE_ENCODER
 from tgbench.models.common.fitting import build_task, fit_model
 from tgbench.models.common.user_defaults import get_user_data_settings
+from tgbench.steps import preprocessing
 from tgbench.steps.resolution import resolve_encoder
 from tgbench.studies.step_factory import StepFactory
 

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.data import CONFIG, WORKSPACE
-from tgbench.classifier import TextClassifier
 from tgbench.features.encoder import load_sentence_encoder
 from tgbench.models.common.declaration import SENTENCE_ENCODER
 from tgbench.steps.corpus import read_column
 from tgbench.steps.resolution import resolve_encoder
 from tgbench.studies.step_factory import StepFactory
+from tgbench.toolkit.classifier import TextClassifier
 
 LABELS_PER_CLASS = {"trec": 10, "stackoverflow": 10, "banking77": 5, "biomedical": 10, "mr": 10}
 MODELS = ["knn-smooth", "linear-probe"]

@@ -22,7 +22,7 @@ from benchmarks.embedding import PeerEncoder
 from benchmarks.measure import measure_cpu_seconds
 from tgbench.commands.predict import predict_file
 from tgbench.corpus.read_options import ReadOptions
-from tgbench.prediction.options import PredictionOptions
+from tgbench.toolkit.prediction.options import PredictionOptions
 
 POOL_SIZE, PEER_ROW_COUNT = 1000, 1500
 

@@ -15,8 +15,8 @@ from sklearn.metrics import precision_recall_fscore_support
 from sklearn.preprocessing import normalize
 
 from benchmarks.embedded_samples import SAMPLE_SIZES, load_sample, predict_test_rows
-from tgbench.analysis.label_issues import find_label_issues
 from tgbench.corpus.documents import Documents
+from tgbench.toolkit.labelling.label_issues import find_label_issues
 
 DEFAULT_ROW_COUNT, ROW_COUNTS = 1000, {"banking77": 2000}
 FOLD_COUNT = 5

@@ -53,7 +53,7 @@ def measure_commands(row_count: int) -> dict[str, float]:
     def embed_texts(texts: list[str], *_: str) -> np.ndarray:
         return rng.standard_normal((len(texts), EMBEDDING_DIM), np.float32)
 
-    with patch("tgbench.suggestion._embed_texts", embed_texts):
+    with patch("tgbench.toolkit.labelling.suggestion._embed_texts", embed_texts):
         seconds = {command.split()[0]: measure_cpu_seconds(partial(run_command, command)) for command in COMMANDS}
     labels = rows["label"].astype(int)
     probabilities = softmax(3 * np.eye(CLASS_COUNT)[labels] + rng.normal(size=(row_count, CLASS_COUNT)), axis=1)

@@ -16,9 +16,9 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.data import WORKSPACE, load_labelled_texts
 from tgbench.features.encoder import load_sentence_encoder
 from tgbench.models.common.declaration import SENTENCE_ENCODER
-from tgbench.prediction.reference import TrainingReference
-from tgbench.prediction.token_features import TokenTable
 from tgbench.steps.resolution import resolve_encoder
+from tgbench.toolkit.prediction.reference import TrainingReference
+from tgbench.toolkit.prediction.token_features import TokenTable
 
 OTHER_DOMAINS, OTHER_ROW_COUNT = ("trec", "stackoverflow", "mr", "biomedical"), 100
 FIRST_SEED, MAX_TOKENS = 100, 256

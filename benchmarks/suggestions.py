@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from benchmarks.embedded_samples import SAMPLE_SIZES, Sample, load_sample, predict_test_rows
-from tgbench.suggestion import suggest
+from tgbench.toolkit.labelling.suggestion import suggest
 
 TEST_ROW_COUNT = 1000
 # The pool's size and a batch's. Banking77 has 77 classes.

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from tests.golden.planning import plan_run
-from tgbench.commands.labelled_file import open_labelled_file
 from tgbench.corpus.protocol import SplitProtocol
 from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.readers import build_corpus_table
@@ -15,6 +14,7 @@ from tgbench.corpus.splits import draw_split
 from tgbench.corpus.user_dataset import read_user_dataset
 from tgbench.errors import InputError
 from tgbench.steps.base import Workspace
+from tgbench.toolkit.tables.labelled_file import open_labelled_file
 
 PARTS = ["train"] * 12 + ["validation"] * 4 + ["test"] * 4
 ROWS = [(chr(97 + index) * 5, "ab"[index % 2], part) for index, part in enumerate(PARTS)]

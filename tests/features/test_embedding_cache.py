@@ -8,13 +8,13 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from tests import toy
-from tgbench.classifier import TextClassifier, load
 from tgbench.errors import InputError
 from tgbench.features.embedding_cache import EMBEDDING_REVISION, SIZE_VARIABLE, EmbeddingCache
 from tgbench.features.encoder import Encoder, load_sentence_encoder
 from tgbench.files import get_cache_directory
 from tgbench.steps.base import LocalInput, Workspace
 from tgbench.steps.corpus import Embeddings, write_columns
+from tgbench.toolkit.classifier import TextClassifier, load
 
 TEXTS = ["rain and wind", "the team", "soup", "rice today", "the team"]
 LABELS = ["a", "b", "a", "b", "b"]

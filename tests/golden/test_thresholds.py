@@ -24,7 +24,6 @@ EXEMPTIONS = {
     "it changes no prediction of a run": [
         r".*_(SECONDS|MEGABYTES)",
         r"features\.vectors:MIN_COVERAGE",
-        r"graphs\.selection:.*",
         r"models\.common\.sentences:MIN_TEXTS_FOR_LOOKUP",
         r"models\.common\.workload:.*",
         r"models\.dyngraph_bert:MAX_PLOTTED_TEXTS",

@@ -26,5 +26,5 @@ def run_command(tmp_path, monkeypatch, capfd):
 
 @pytest.fixture
 def two_folds(monkeypatch):
-    monkeypatch.setattr("tgbench.commands.compare_workflow.FOLD_COUNT", 2)
-    monkeypatch.setattr("tgbench.commands.compare_workflow.MIN_TEXT_COUNT_WITHOUT_REPEAT", 0)
+    monkeypatch.setattr("tgbench.toolkit.comparison.workflow.FOLD_COUNT", 2)
+    monkeypatch.setattr("tgbench.toolkit.comparison.workflow.MIN_TEXT_COUNT_WITHOUT_REPEAT", 0)

@@ -11,9 +11,9 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 import tgbench
 from tests import toy
 from tests.wordnet import write_wordnet
-from tgbench.classifier import select_encoder_name
 from tgbench.errors import InputError
-from tgbench.saved_model import MANIFEST_FILE
+from tgbench.toolkit.resources import select_encoder_name
+from tgbench.toolkit.saved_model import MANIFEST_FILE
 
 TEXTS, CLASS_INDICES = toy.generate_examples(90, seed=0)
 LABELS = np.array(["weather", "sport", "food"])[CLASS_INDICES]

@@ -13,13 +13,12 @@ import pytest
 from safetensors import SafetensorError
 
 from tests import toy
-from tgbench import cli
-from tgbench.classifier import TextClassifier, load
-from tgbench.commands import compare_workflow
-from tgbench.commands.compare_directory import CONFIG_HEADER
 from tgbench.files import get_resource_path
+from tgbench.toolkit.classifier import TextClassifier, load
+from tgbench.toolkit.comparison import workflow
+from tgbench.toolkit.comparison.directory import CONFIG_HEADER
 
-CASES = Path(__file__).parent / "fixtures/cases"
+CASES = Path(__file__).parents[1] / "fixtures/cases"
 PLUGIN = get_resource_path("docs/examples/naive_bayes.py")
 TEXTS, CLASS_INDICES = toy.generate_examples(90, seed=0)
 CLASS_NAMES = ["NA", "007", "=SUM(A1)"]
@@ -31,19 +30,9 @@ EXPECTED_LABELS = ["NA", "", "007", "=SUM(A1)"]
 
 
 @pytest.fixture
-def run_command(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
+def run_command(run_command):
     TICKETS.to_csv("tickets.csv", index=False)
     NEW_ROWS.to_csv("new.csv", index=False)
-
-    def run_command(*arguments, expected_error=""):
-        monkeypatch.setattr(sys, "argv", ["tgbench", *map(str, arguments)])
-        capfd.readouterr()
-        with pytest.raises(SystemExit) as exit_info:
-            cli.main()
-        assert expected_error in exit_info.value.code if expected_error else not exit_info.value.code
-        return capfd.readouterr().out
-
     return run_command
 
 
@@ -61,7 +50,7 @@ def test_predict_keeps_every_row_and_no_row_depends_on_another(run_command, tiny
     pd.testing.assert_frame_equal(batched_rows[["id", "body"]], NEW_ROWS)
     assert batched_rows["predicted"].tolist() == EXPECTED_LABELS
     assert pd.to_numeric(batched_rows["confidence"]).between(0.5, 1).tolist() == [True, False, True, True]
-    monkeypatch.setattr("tgbench.commands.predict.BATCH_SIZE", 1)
+    monkeypatch.setattr("tgbench.toolkit.tables.predicted_rows.BATCH_SIZE", 1)
     pd.testing.assert_frame_equal(parse_csv(run_command("predict", "my model", "new.csv")), batched_rows)
 
 
@@ -154,8 +143,8 @@ def test_compare_never_writes_to_its_input(run_command, tmp_path):
 def test_compare_reads_standard_input_and_continues_after_a_failed_model(
     run_command, tmp_path, monkeypatch, caplog, tiny_encoder
 ):
-    monkeypatch.setattr(compare_workflow, "FOLD_COUNT", 2)
-    monkeypatch.setattr(compare_workflow, "MIN_TEXT_COUNT_WITHOUT_REPEAT", 0)
+    monkeypatch.setattr(workflow, "FOLD_COUNT", 2)
+    monkeypatch.setattr(workflow, "MIN_TEXT_COUNT_WITHOUT_REPEAT", 0)
     (tmp_path / "broken.py").write_text(PLUGIN.read_text() + "\nClassifier.fit = lambda self, task: 1 / 0\n")
     set_stdin(monkeypatch, TICKETS.replace("", "?").assign(Subject="note").to_csv(index=False).encode())
     columns = ["--text=subject", "--text=body", "--label=team", "--unlabelled=?"]

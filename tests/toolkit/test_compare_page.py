@@ -8,10 +8,10 @@ import pytest
 from tests import toy
 from tgbench.analysis.results import Results
 from tgbench.analysis.scores import collect_scores, summarise_studies
-from tgbench.commands.compare_output import select_best_cell, write_page
 from tgbench.steps.base import Workspace
 from tgbench.studies.config import load_config
 from tgbench.studies.plan import create_plan
+from tgbench.toolkit.comparison.output import select_best_cell, write_page
 
 RARE_CLASS = "<img src=x>"
 

@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from tgbench import saved_model
 from tgbench.errors import InputError
 from tgbench.files import write_text
-from tgbench.outputs import check_no_overlap, lock_output
+from tgbench.toolkit import saved_model
+from tgbench.toolkit.outputs import check_no_overlap, lock_output
 
 WRITER_SCRIPT = """
 import sys
 from pathlib import Path
 from tgbench.files import write_atomically
-from tgbench.outputs import lock_output
+from tgbench.toolkit.outputs import lock_output
 
 with lock_output(Path(sys.argv[1])), write_atomically(Path(sys.argv[1])) as path:
     path.write_text("partial")

@@ -1,5 +1,5 @@
 from tgbench.corpus.duplicates import normalise_text
-from tgbench.corpus.text_digests import TrainingDigests, hash_texts
+from tgbench.toolkit.text_digests import TrainingDigests, hash_texts
 
 
 def test_digests_do_not_change_because_saved_models_store_them():

@@ -23,8 +23,8 @@ from tgbench.models.components.class_weights import compute_class_weights
 from tgbench.studies.dataset import Dataset, load_published_datasets, resolve_dataset_entry
 from tgbench.training.history import EarlyStopping, Epoch
 
-CASES = Path(__file__).parent / "fixtures/cases"
-PLUGIN = Path(__file__).parents[1] / "docs/examples/naive_bayes.py"
+CASES = Path(__file__).parents[1] / "fixtures/cases"
+PLUGIN = Path(__file__).parents[2] / "docs/examples/naive_bayes.py"
 BASE = pd.read_csv(CASES / "base.csv")
 
 
@@ -54,7 +54,7 @@ def test_random_labels_with_near_duplicates_score_at_chance():
 
 def test_the_validation_split_keeps_near_duplicates_together(monkeypatch):
     tasks, rows = [], pd.read_csv(CASES / "near-copies.csv")
-    monkeypatch.setattr("tgbench.classifier.fit_model", lambda model, task: tasks.append(task))
+    monkeypatch.setattr("tgbench.toolkit.classifier.fit_model", lambda model, task: tasks.append(task))
     TextClassifier("fasttext").fit(rows["text"], rows["label"])
     train, validation = tasks[0].train.texts, tasks[0].validation.texts
     assert (len(train), len(validation)) == (216, 24)

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tgbench.analysis.evaluation import Evaluation
-    from tgbench.analysis.label_issues import find_label_issues
-    from tgbench.classifier import TextClassifier, load
-    from tgbench.graph_loading import load_graphs
-    from tgbench.model_evaluation import evaluate
     from tgbench.models.common.graph import GraphModel
-    from tgbench.suggestion import suggest
+    from tgbench.studies.graph_loading import load_graphs
+    from tgbench.toolkit.classifier import TextClassifier, load
+    from tgbench.toolkit.evaluation.model_evaluation import evaluate
+    from tgbench.toolkit.evaluation.scores import Evaluation
+    from tgbench.toolkit.labelling.label_issues import find_label_issues
+    from tgbench.toolkit.labelling.suggestion import suggest
 
 __all__ = [
     "Evaluation",
@@ -23,14 +23,14 @@ __all__ = [
     "suggest",
 ]
 _MODULES = {
-    "Evaluation": "tgbench.analysis.evaluation",
+    "Evaluation": "tgbench.toolkit.evaluation.scores",
     "GraphModel": "tgbench.models.common.graph",
-    "TextClassifier": "tgbench.classifier",
-    "evaluate": "tgbench.model_evaluation",
-    "find_label_issues": "tgbench.analysis.label_issues",
-    "load": "tgbench.classifier",
-    "load_graphs": "tgbench.graph_loading",
-    "suggest": "tgbench.suggestion",
+    "TextClassifier": "tgbench.toolkit.classifier",
+    "evaluate": "tgbench.toolkit.evaluation.model_evaluation",
+    "find_label_issues": "tgbench.toolkit.labelling.label_issues",
+    "load": "tgbench.toolkit.classifier",
+    "load_graphs": "tgbench.studies.graph_loading",
+    "suggest": "tgbench.toolkit.labelling.suggestion",
 }
 
 

@@ -11,9 +11,9 @@ import typer
 from typer import Argument, Option
 
 from tgbench.commands.config_options import create_planner, load_config_from_options, parse_assignments
-from tgbench.commands.input_stream import get_input_path
 from tgbench.errors import InputError, format_error, is_reportable
-from tgbench.prediction.options import PredictionOptions
+from tgbench.toolkit.prediction.options import PredictionOptions
+from tgbench.toolkit.tables.input_stream import get_input_path
 from tgbench.training.allocator import retain_freed_memory
 from tgbench.training.garbage_collection import reduce_full_collections
 

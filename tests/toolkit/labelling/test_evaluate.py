@@ -10,10 +10,10 @@ from sklearn.metrics import f1_score
 
 import tgbench
 from tests import toy
-from tgbench.analysis.evaluation import estimate_score, score_predictions
 from tgbench.analysis.metrics import ACCURACY, MACRO_F1
 from tgbench.analysis.predictions import TextPredictions
 from tgbench.errors import InputError
+from tgbench.toolkit.evaluation.scores import estimate_score, score_predictions
 
 CLASSES = np.array(["weather", "sport", "food"])
 TRAIN_TEXTS, TRAIN_INDICES = toy.generate_examples(60, seed=0)

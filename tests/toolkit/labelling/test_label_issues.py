@@ -7,9 +7,9 @@ from scipy.special import softmax
 
 import tgbench
 from tests import toy
-from tgbench.analysis.label_issues import find_issues_in_folds
 from tgbench.analysis.results import RunPredictions
 from tgbench.errors import InputError
+from tgbench.toolkit.labelling.label_issues import find_issues_in_folds
 
 
 def simulate_labels(frequencies, offsets, row_count=1000):

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from tests import toy
-from tgbench.classifier import load
 from tgbench.steps.store import load_run
+from tgbench.toolkit.classifier import load
 
 CLASSES = ["weather", "sport", "food"]
 TEXTS, CLASS_INDICES = toy.generate_examples(60, seed=0)

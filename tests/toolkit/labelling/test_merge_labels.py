@@ -18,7 +18,7 @@ from xlsxwriter import Workbook
 
 import tgbench
 
-BOOK_PATH = Path(__file__).parents[1] / "fixtures/cases/book.xlsx"
+BOOK_PATH = Path(__file__).parents[2] / "fixtures/cases/book.xlsx"
 MERGE_ARGUMENTS = ["merge-labels", "a.csv", "batch.csv", "--out=b.csv", "--overwrite"]
 
 

@@ -9,11 +9,11 @@ import pytest
 from scipy.stats import binomtest
 
 import tgbench
-from tgbench.commands.compare_sample import score_random_rows
-from tgbench.commands.labelled_file import LabelledFile
-from tgbench.corpus.random_sample import find_random_rows, select_random_rows
 from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.readers import build_corpus_table
+from tgbench.toolkit.comparison.sample import score_random_rows
+from tgbench.toolkit.labelling.random_sample import find_random_rows, select_random_rows
+from tgbench.toolkit.tables.labelled_file import LabelledFile
 
 TOPIC_COUNT, CLASS_COUNT, POOL_SIZE = 20, 4, 400
 

@@ -6,8 +6,8 @@ import pytest
 
 import tgbench
 from tests import toy
-from tgbench.corpus.text_digests import hash_texts
 from tgbench.errors import InputError
+from tgbench.toolkit.text_digests import hash_texts
 
 CLUSTERS = np.repeat(np.arange(5), [150, 60, 40, 30, 20])
 EMBEDDINGS = np.eye(16)[CLUSTERS] + np.random.default_rng(0).normal(scale=0.1, size=(len(CLUSTERS), 16))
@@ -48,9 +48,9 @@ def test_a_text_that_differs_from_a_labelled_one_in_a_number_is_suggested(caplog
 
 def test_a_large_input_is_sampled_with_every_labelled_class(monkeypatch):
     samples = []
-    monkeypatch.setattr("tgbench.suggestion.MAX_SAMPLE_SIZE", 10)
+    monkeypatch.setattr("tgbench.toolkit.labelling.suggestion.MAX_SAMPLE_SIZE", 10)
     monkeypatch.setattr(
-        "tgbench.suggestion._embed_texts",
+        "tgbench.toolkit.labelling.suggestion._embed_texts",
         lambda texts, *_: samples.append(list(map(TEXTS.index, texts))) or EMBEDDINGS[samples[-1]],
     )
     labels = ["common"] * 149 + ["rare"] + [None] * 150

@@ -13,11 +13,11 @@ import tgbench
 from tests import toy
 from tgbench.commands.predict import predict_file
 from tgbench.corpus.read_options import ReadOptions
-from tgbench.prediction import cascade, student
-from tgbench.prediction.columns import Predictions
-from tgbench.prediction.options import PredictionOptions
-from tgbench.prediction.text_embeddings import get_token_table, quantise_encoder
-from tgbench.prediction.token_features import TokenTable
+from tgbench.toolkit.prediction import cascade, student
+from tgbench.toolkit.prediction.columns import Predictions
+from tgbench.toolkit.prediction.options import PredictionOptions
+from tgbench.toolkit.prediction.text_embeddings import get_token_table, quantise_encoder
+from tgbench.toolkit.prediction.token_features import TokenTable
 
 # Sorted by class, so that the first rows are not a sample of the input.
 TEXTS = [text for _, text in sorted(zip(*toy.generate_examples(1200, seed=5)[::-1], strict=True))]
@@ -28,7 +28,7 @@ def small_samples(monkeypatch):
     for name in ("CALIBRATION_COUNT", "INITIAL_COUNT", "AUDIT_COUNT"):
         monkeypatch.setattr(cascade, name, 100)
     monkeypatch.setattr(cascade, "SAMPLE_SIZE", 800)
-    monkeypatch.setattr("tgbench.prediction.predictor.MIN_TEXT_COUNT", 300)
+    monkeypatch.setattr("tgbench.toolkit.prediction.predictor.MIN_TEXT_COUNT", 300)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_the_student_answers_most_rows_as_the_full_model_does(model):
 
 
 def test_only_the_full_model_leaves_a_label_blank(model, monkeypatch):
-    monkeypatch.setattr("tgbench.prediction.predictor.quantise_encoder", lambda model: model)
+    monkeypatch.setattr("tgbench.toolkit.prediction.predictor.quantise_encoder", lambda model: model)
     expected = model.predict_table(TEXTS, min_confidence=0.99)
     table = model.predict_table(TEXTS, min_confidence=0.99, fast=True)
     is_blank = table["predicted"].isna()
@@ -110,7 +110,7 @@ def test_a_small_input_is_left_to_the_full_model(model, caplog):
 def test_the_command_prints_the_agreement_and_does_not_depend_on_its_batches(model, tmp_path, monkeypatch, caplog):
     model.save(tmp_path / "saved")
     pd.DataFrame({"text": TEXTS}).to_csv(tmp_path / "new.csv", index=False)
-    monkeypatch.setattr("tgbench.commands.predict.BATCH_SIZE", 250)
+    monkeypatch.setattr("tgbench.toolkit.tables.predicted_rows.BATCH_SIZE", 250)
     predict_file(
         tmp_path / "saved",
         tmp_path / "new.csv",

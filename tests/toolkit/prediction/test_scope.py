@@ -6,10 +6,10 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
-from tgbench.prediction import reference
-from tgbench.prediction.columns import NO_ROW
-from tgbench.prediction.reference import TrainingReference
-from tgbench.prediction.scope import MAX_FLAG_RATE, TOLERANCE_CONFIDENCE, compute_tolerance_bound
+from tgbench.toolkit.prediction import reference
+from tgbench.toolkit.prediction.columns import NO_ROW
+from tgbench.toolkit.prediction.reference import TrainingReference
+from tgbench.toolkit.prediction.scope import MAX_FLAG_RATE, TOLERANCE_CONFIDENCE, compute_tolerance_bound
 
 CENTRES = np.random.default_rng(0).normal(size=(8, 24))
 IN_SCOPE, OUT_OF_SCOPE = np.arange(6), np.arange(6, 8)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from tgbench.commands.compare_directory import CONFIG_FILE, CONFIG_HEADER, copy_input_file, reserve_output_directory
-from tgbench.commands.input_stream import is_stream
-from tgbench.commands.labelled_file import LabelledFile, list_input_paths, open_labelled_file
-from tgbench.corpus.duplicates import group_near_duplicates
+from tgbench.commands.console import print_table
 from tgbench.corpus.read_options import ReadOptions
 from tgbench.errors import InputError
 from tgbench.files import write_text
+from tgbench.toolkit.comparison.directory import CONFIG_FILE, CONFIG_HEADER, copy_input_file, reserve_output_directory
+from tgbench.toolkit.tables.input_stream import is_stream
+from tgbench.toolkit.tables.labelled_file import list_input_paths, open_labelled_file
 
 
 def compare_models(
@@ -50,11 +50,12 @@ def compare_models(
         reserve_output_directory(output_directory, file, input_paths, overwrite),
     ):
         # Imported late, so that an error in the file is reported quickly.
-        from tgbench.classifier import TextClassifier
-        from tgbench.commands.compare_output import print_ranking, write_outputs, write_unranked_outputs
-        from tgbench.commands.compare_workflow import cross_validate_models
+        from tgbench.report.tables.ranking import build_ranking_block
+        from tgbench.toolkit.classifier import TextClassifier
+        from tgbench.toolkit.comparison.output import write_outputs, write_unranked_outputs
+        from tgbench.toolkit.comparison.workflow import cross_validate_models, explain_unranked
 
-        if file.class_names and (reason := _explain_unranked(file)):
+        if file.class_names and (reason := explain_unranked(file)):
             if models[1:]:
                 raise InputError(f"{reason} Give at most one --model, got {len(models)}.")
             write_text(output_directory / CONFIG_FILE, CONFIG_HEADER)
@@ -64,22 +65,7 @@ def compare_models(
             file = copy_input_file(file, output_directory) if is_stream(path) else file
             summary, results = cross_validate_models(file, output_directory, models, encoder, device, core_count)
             messages = write_outputs(file, summary, results, escape_formulas)
-            print_ranking(summary)
+            if block := build_ranking_block(summary):
+                print_table(block.header, block.rows)
+                print(block.caption)
     print("\n".join(messages))
-
-
-def _explain_unranked(file: LabelledFile) -> str | None:
-    """Return why the labels of `file` are too few to cross-validate on, or None if they are enough."""
-    from tgbench.commands.compare_workflow import MIN_TEXT_COUNT
-
-    labelled = file.corpus[file.labels != ""]
-    distinct = labelled.assign(group=group_near_duplicates(labelled["text"], labelled["label"])).drop_duplicates(
-        "group"
-    )
-    class_count = (distinct["label"].value_counts() > 1).sum()
-    if len(distinct) >= MIN_TEXT_COUNT and class_count > 1:
-        return None
-    return (
-        f"Models cannot be ranked: that needs {MIN_TEXT_COUNT} distinct labelled texts and 2 classes with two or more, "
-        f"and {file.path.name} has {len(distinct):,} and {class_count}. Class names are never scored."
-    )

@@ -4,15 +4,15 @@ import json
 import logging
 from pathlib import Path
 
-from tgbench.classifier import load
 from tgbench.commands.console import print_table
-from tgbench.commands.input_stream import spool_input
-from tgbench.commands.saved_columns import select_text_columns
 from tgbench.corpus.cells import normalise_name
 from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.user_dataset import read_user_file
-from tgbench.model_evaluation import evaluate
-from tgbench.report.tables.evaluation import build_evaluation_blocks, describe_evaluation
+from tgbench.toolkit.classifier import load
+from tgbench.toolkit.evaluation.model_evaluation import evaluate
+from tgbench.toolkit.evaluation.tables import build_evaluation_blocks, describe_evaluation
+from tgbench.toolkit.tables.input_stream import spool_input
+from tgbench.toolkit.tables.saved_columns import select_text_columns
 
 log = logging.getLogger(__name__)
 

@@ -3,12 +3,12 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from tgbench.commands.labelled_file import list_input_paths, open_labelled_file
-from tgbench.commands.row_export import export_rows
 from tgbench.corpus.read_options import ReadOptions
-from tgbench.corpus.writers import check_output_path
 from tgbench.errors import InputError
-from tgbench.outputs import STANDARD_OUTPUT, check_no_overlap, lock_output
+from tgbench.toolkit.labelling.row_export import export_rows
+from tgbench.toolkit.outputs import STANDARD_OUTPUT, check_no_overlap, lock_output
+from tgbench.toolkit.tables.labelled_file import list_input_paths, open_labelled_file
+from tgbench.toolkit.writers import check_output_path
 
 
 def suggest_rows(
@@ -46,7 +46,7 @@ def suggest_rows(
             check_output_path(output_path, overwrite)
         with open_labelled_file(path, text_columns, label_column, read_options, needs_classes=False) as file:
             # Imported late, so that an error in the file is reported quickly.
-            from tgbench.suggestion import suggest
+            from tgbench.toolkit.labelling.suggestion import suggest
 
             # The reader has already blanked the unlabelled rows, so a remaining -1 is a class.
             indices = suggest(

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from tgbench import saved_model
-from tgbench.commands.labelled_file import list_input_paths, open_labelled_file
 from tgbench.corpus.read_options import ReadOptions
-from tgbench.outputs import check_no_overlap, lock_output
+from tgbench.toolkit import saved_model
+from tgbench.toolkit.outputs import check_no_overlap, lock_output
+from tgbench.toolkit.tables.labelled_file import list_input_paths, open_labelled_file
 
 
 def train_model(
@@ -39,8 +39,8 @@ def train_model(
         saved_model.check_output_directory(output_directory, overwrite)
         with open_labelled_file(path, text_columns, label_column, read_options, class_names_path) as file:
             # Imported late, so that an error in the file is reported quickly.
-            from tgbench.classifier import TextClassifier
             from tgbench.models.common import registry
+            from tgbench.toolkit.classifier import TextClassifier
 
             classifier = TextClassifier(**parameters)
             file.fit_classifier(classifier)

@@ -1,1 +1,1 @@
-"""Corpora: downloading, reading and writing files, cleaning, and splitting."""
+"""Corpora: reading files, cleaning, and splitting."""

@@ -16,7 +16,7 @@ from tgbench.analysis.trials import collect_trials
 from tgbench.report.findings import describe_claims, describe_ranking, list_report_caveats
 from tgbench.report.notes import describe_leaks, describe_tuning_elsewhere
 from tgbench.report.outputs import PAGE_FILE, list_figure_names, list_table_names, list_trial_tables
-from tgbench.report.page import render_page
+from tgbench.report.page import TEMPLATE_DIRECTORY, render_page
 from tgbench.report.plots.cost import plot_cost
 from tgbench.report.plots.critical_difference import plot_critical_difference
 from tgbench.report.plots.graphs import lay_out_context_graphs, lay_out_window_graph
@@ -115,7 +115,7 @@ def _render_report_page(
     ]
     finished_count, planned_count = results.count_runs()
     return render_page(
-        "report.html",
+        TEMPLATE_DIRECTORY / "report.html",
         name=results.plan.config.name,
         finished_count=finished_count,
         planned_count=planned_count,

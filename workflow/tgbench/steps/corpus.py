@@ -9,8 +9,14 @@ from tgbench.corpus.cleaning import Tokeniser
 from tgbench.corpus.documents import Documents
 from tgbench.corpus.protocol import SplitProtocol
 from tgbench.corpus.read_options import ReadOptions, TextColumns
-from tgbench.preprocessing import augment_training_texts, build_documents, fit_word_filter, parse_texts, tokenise_texts
 from tgbench.steps.base import Step, Workspace, sanitise_label
+from tgbench.steps.preprocessing import (
+    augment_training_texts,
+    build_documents,
+    fit_word_filter,
+    parse_texts,
+    tokenise_texts,
+)
 from tgbench.steps.resources import Vectors, read_stop_words
 
 if TYPE_CHECKING:

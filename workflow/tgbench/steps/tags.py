@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tgbench.corpus.documents import Documents
-from tgbench.preprocessing import parse_texts, tag_texts
 from tgbench.steps.base import Workspace
 from tgbench.steps.corpus import Dependencies, read_column, write_columns
+from tgbench.steps.preprocessing import parse_texts, tag_texts
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,12 @@
 """Any of the models as a scikit-learn estimator for raw text."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import batched
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,22 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tgbench import preprocessing, saved_model
-from tgbench.corpus.arguments import (
+from tgbench.corpus.class_names import ClassNames, parse_class_names
+from tgbench.corpus.cleaning import Cleaning, Tokeniser, WordFilter
+from tgbench.corpus.documents import Documents
+from tgbench.corpus.labels import check_minus_one, format_label, parse_label
+from tgbench.corpus.protocol import SplitProtocol
+from tgbench.corpus.readers import build_corpus_table
+from tgbench.corpus.splits import draw_split
+from tgbench.errors import InputError
+from tgbench.models.common import registry
+from tgbench.models.common.declaration import Need
+from tgbench.models.common.fitting import build_task, fit_model
+from tgbench.models.common.user_defaults import get_user_data_settings
+from tgbench.models.components.class_weights import find_suspected_typos
+from tgbench.steps import preprocessing, resolution, resources
+from tgbench.toolkit import saved_model
+from tgbench.toolkit.arguments import (
     encode_labels,
     get_column,
     get_column_name,
@@ -25,29 +39,14 @@ from tgbench.corpus.arguments import (
     parse_texts,
     validate_embeddings,
 )
-from tgbench.corpus.class_names import ClassNames, parse_class_names
-from tgbench.corpus.cleaning import Cleaning, Tokeniser, WordFilter
-from tgbench.corpus.documents import Documents
-from tgbench.corpus.labels import check_minus_one, format_label, parse_label
-from tgbench.corpus.protocol import SplitProtocol
-from tgbench.corpus.readers import build_corpus_table
-from tgbench.corpus.sklearn_labels import decode_labels
-from tgbench.corpus.splits import draw_split
-from tgbench.corpus.text_digests import TrainingDigests
-from tgbench.errors import InputError
-from tgbench.files import get_cache_directory
-from tgbench.models.common import registry
-from tgbench.models.common.declaration import Need
-from tgbench.models.common.fitting import build_task, fit_model
-from tgbench.models.common.user_defaults import get_user_data_settings
-from tgbench.models.components.class_weights import find_suspected_typos
-from tgbench.prediction.columns import NO_ROW
-from tgbench.prediction.options import PredictionOptions
-from tgbench.prediction.predictor import Predictor
-from tgbench.prediction.reference import TrainingReference
-from tgbench.prediction.text_embeddings import attach_task_embeddings, has_encoder
-from tgbench.steps import resolution, resources
-from tgbench.steps.base import Step, Workspace, get_mirror_directory
+from tgbench.toolkit.prediction.columns import NO_ROW
+from tgbench.toolkit.prediction.options import PredictionOptions
+from tgbench.toolkit.prediction.predictor import Predictor
+from tgbench.toolkit.prediction.reference import TrainingReference
+from tgbench.toolkit.prediction.text_embeddings import attach_task_embeddings, has_encoder
+from tgbench.toolkit.resources import fetch_nltk_resource, fetch_resource, select_encoder_name
+from tgbench.toolkit.sklearn_labels import decode_labels
+from tgbench.toolkit.text_digests import TrainingDigests
 from tgbench.training.seeding import seed_generators
 
 # Settings that make a text's prediction independent of the texts that are predicted in the same call.
@@ -182,7 +181,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         )
         task = attach_task_embeddings(model, task)
         if "copies" in needs:
-            wordnet_path = _fetch_nltk_resource("wordnet", self.wordnet) if self.wordnet else None
+            wordnet_path = fetch_nltk_resource("wordnet", self.wordnet) if self.wordnet else None
             copies = preprocessing.augment_training_texts(documents.texts, roles, wordnet_path, self.seed)
             task = replace(task, copies=copies)
         fit_model(model, task)
@@ -230,7 +229,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tokens = preprocessing.tokenise_texts(texts, cleaning.tokeniser)
         stop_words = []
         if cleaning.drop_stop_words:
-            stop_words = resources.read_stop_words(_fetch_nltk_resource("stop_words", self.stop_words))
+            stop_words = resources.read_stop_words(fetch_nltk_resource("stop_words", self.stop_words))
         word_filter = preprocessing.fit_word_filter(tokens, roles, cleaning.min_count, stop_words)
         dependencies, tags = self._parse_syntax(texts, cleaning.tokeniser, needs)
         words, positions = word_filter.apply(tokens)
@@ -411,30 +410,12 @@ def load(
     return classifier
 
 
-def select_encoder_name(texts: Sequence[str], encoder: str) -> str:
-    """Return `encoder`, or if it is `auto`, the name of a small encoder for the language of `texts`."""
-    if encoder != "auto":
-        return str(encoder)
-    from tgbench.models.common.encoder_choice import choose_encoder
-
-    return choose_encoder(texts)
-
-
-def fetch_resource(step: Step) -> Path:
-    """Return the output of `step` in the user's cache, downloading or building it if it is missing."""
-    return Workspace(get_cache_directory(), get_mirror_directory()).ensure_output(step)
-
-
 def _report_suspected_typos(labels: np.ndarray, row_numbers: np.ndarray) -> None:
     """Log the result of `find_suspected_typos`. Both arguments are [labelled rows]; a class name has NO_ROW."""
     indices = find_suspected_typos(labels, int(np.sum(row_numbers == NO_ROW)))
     if len(indices):
         rows = [f"{labels[index].item()!r} in row {row_numbers[index]}" for index in indices[:MAX_NAMED_ROW_COUNT]]
         log.warning(f"Labels that occur once and may be mistyped ({len(indices):,}): {', '.join(rows)}.")
-
-
-def _fetch_nltk_resource(parameter_name: Literal["stop_words", "wordnet"], value: str) -> Path:
-    return fetch_resource(resolution.resolve_nltk_resource(parameter_name, str(value)))
 
 
 def _uses_encoder(needs: set[Need], vectors: str) -> bool:

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 
 from tgbench.errors import InputError
 from tgbench.files import hash_json, hash_path, write_atomically
-from tgbench.outputs import lock_output
+from tgbench.toolkit.outputs import lock_output
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "tgbench-model.json"

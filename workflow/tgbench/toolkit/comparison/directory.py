@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from tgbench import saved_model
-from tgbench.commands.labelled_file import LabelledFile
 from tgbench.corpus.formats import get_format_suffix
-from tgbench.corpus.writers import OUTPUT_SUFFIXES
 from tgbench.errors import InputError
 from tgbench.files import remove_temporary_files, write_atomically, write_text
-from tgbench.outputs import check_no_overlap, lock_output
+from tgbench.toolkit import saved_model
+from tgbench.toolkit.outputs import check_no_overlap, lock_output
+from tgbench.toolkit.tables.labelled_file import LabelledFile
+from tgbench.toolkit.writers import OUTPUT_SUFFIXES
 
 CONFIG_FILE, LOG_FILE, MODEL_DIRECTORY = "config.yaml", "workflow.log", "model"
 CONFIG_HEADER = "# Written by `tgbench compare`.\n"

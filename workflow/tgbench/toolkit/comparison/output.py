@@ -1,4 +1,4 @@
-"""The output of `compare`: the ranking, the saved model, the labelled rows, the label issues and the page."""
+"""The output of `compare`: the saved model, the labelled rows, the label issues and the page."""
 
 import logging
 import shlex
@@ -8,37 +8,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tgbench.analysis.label_issues import find_issues_in_folds
 from tgbench.analysis.ranking import rank_rows
 from tgbench.analysis.results import Results
 from tgbench.analysis.summary import Summary
-from tgbench.classifier import TextClassifier
-from tgbench.commands.compare_directory import LABEL_ISSUES_FILE, MODEL_DIRECTORY, get_labelled_file_name
-from tgbench.commands.compare_sample import score_random_rows
-from tgbench.commands.console import print_table
-from tgbench.commands.labelled_file import LabelledFile
-from tgbench.commands.predict import NO_PREDICTION, Batch, Prediction, predict_texts, write_predictions
-from tgbench.commands.row_export import export_rows
 from tgbench.corpus.row_values import join_text, parse_label_cell
 from tgbench.errors import TrainingError
 from tgbench.files import write_atomically, write_text
 from tgbench.models.common import registry
-from tgbench.outputs import lock_output
-from tgbench.report.compare_page import build_conclusion, render_compare_page, render_unranked_page
 from tgbench.report.notes import format_count
 from tgbench.report.outputs import PAGE_FILE
-from tgbench.report.tables.ranking import build_ranking_block
 from tgbench.studies.cell import Cell
+from tgbench.toolkit.classifier import TextClassifier
+from tgbench.toolkit.comparison.directory import LABEL_ISSUES_FILE, MODEL_DIRECTORY, get_labelled_file_name
+from tgbench.toolkit.comparison.page import build_conclusion, render_compare_page, render_unranked_page
+from tgbench.toolkit.comparison.sample import score_random_rows
+from tgbench.toolkit.labelling.label_issues import find_issues_in_folds
+from tgbench.toolkit.labelling.row_export import export_rows
+from tgbench.toolkit.outputs import lock_output
+from tgbench.toolkit.tables.labelled_file import LabelledFile
+from tgbench.toolkit.tables.predicted_rows import NO_PREDICTION, Batch, Prediction, predict_texts, write_predictions
 
 SCORE_DECIMALS = 4
 log = logging.getLogger(__name__)
-
-
-def print_ranking(summary: Summary) -> None:
-    """Print the ranking of `summary`, with the majority baseline."""
-    if block := build_ranking_block(summary):
-        print_table(block.header, block.rows)
-        print(block.caption)
 
 
 def select_best_cell(summary: Summary, results: Results) -> Cell:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from tgbench.report.tables.provenance import build_failures_block
 from tgbench.report.tables.ranking import build_ranking_block
 from tgbench.report.tables.table import Block, drop_constant_columns
 
+TEMPLATE_PATH = Path(__file__).with_name("page.html")
 MAX_NAMED_CLASS_COUNT = 5
 
 
@@ -123,7 +125,7 @@ def render_compare_page(
         *describe_provenance(summary.scores),
     ]
     return render_page(
-        "compare.html",
+        TEMPLATE_PATH,
         name=dataset.heading,
         findings=conclusion.findings,
         warnings=conclusion.warnings,
@@ -152,7 +154,7 @@ def render_unranked_page(
     """
     shares = _build_share_block(pd.Series(0, classes), predicted_labels)
     return render_page(
-        "compare.html",
+        TEMPLATE_PATH,
         name=name,
         findings=[finding],
         warnings=warnings,

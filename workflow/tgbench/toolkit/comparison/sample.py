@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
-from tgbench.classifier import TextClassifier
-from tgbench.commands.labelled_file import LabelledFile
 from tgbench.corpus.duplicates import group_near_duplicates
-from tgbench.corpus.random_sample import find_random_rows
+from tgbench.toolkit.classifier import TextClassifier
+from tgbench.toolkit.labelling.random_sample import find_random_rows
+from tgbench.toolkit.tables.labelled_file import LabelledFile
 
 
 def score_random_rows(file: LabelledFile, model: TextClassifier, embeddings: np.ndarray | None) -> np.ndarray | None:

@@ -1,4 +1,4 @@
-"""Running the workflow on one file for `compare`, and fitting and applying the best model."""
+"""Cross-validating models on one file for `compare`, by running the workflow."""
 
 import logging
 import re
@@ -13,13 +13,7 @@ import yaml
 from tgbench.analysis.results import Results
 from tgbench.analysis.scores import collect_scores, summarise_studies
 from tgbench.analysis.summary import Summary
-from tgbench.classifier import INDEPENDENT_PREDICTION_SETTINGS, select_encoder_name
-from tgbench.commands.compare_directory import (
-    CONFIG_FILE,
-    CONFIG_HEADER,
-    LOG_FILE,
-)
-from tgbench.commands.labelled_file import LabelledFile
+from tgbench.corpus.duplicates import group_near_duplicates
 from tgbench.corpus.exact_duplicates import group_exact_duplicates
 from tgbench.errors import InputError, TrainingError
 from tgbench.files import get_resource_path, load_resource_yaml, write_text
@@ -32,6 +26,14 @@ from tgbench.studies.job_resources import count_usable_cores
 from tgbench.studies.plan import create_plan
 from tgbench.studies.sizes import BYTES_PER_WORD
 from tgbench.studies.step_factory import StepFactory
+from tgbench.toolkit.classifier import INDEPENDENT_PREDICTION_SETTINGS
+from tgbench.toolkit.comparison.directory import (
+    CONFIG_FILE,
+    CONFIG_HEADER,
+    LOG_FILE,
+)
+from tgbench.toolkit.resources import select_encoder_name
+from tgbench.toolkit.tables.labelled_file import LabelledFile
 
 DEFAULT_MODELS = ["tfidf-svm", "fasttext", "induct-gcn", "linear-probe", "knn-smooth"]
 FOLD_COUNT = 5
@@ -42,6 +44,21 @@ MIN_TEXT_COUNT_WITHOUT_REPEAT = 2000
 UNLABELLED_COST_FACTOR = 0.1
 PROGRESS_PREFIX = "Runs: "
 log = logging.getLogger(__name__)
+
+
+def explain_unranked(file: LabelledFile) -> str | None:
+    """Return why the labels of `file` are too few to cross-validate on, or None if they are enough."""
+    labelled = file.corpus[file.labels != ""]
+    distinct = labelled.assign(group=group_near_duplicates(labelled["text"], labelled["label"])).drop_duplicates(
+        "group"
+    )
+    class_count = (distinct["label"].value_counts() > 1).sum()
+    if len(distinct) >= MIN_TEXT_COUNT and class_count > 1:
+        return None
+    return (
+        f"Models cannot be ranked: that needs {MIN_TEXT_COUNT} distinct labelled texts and 2 classes with two or more, "
+        f"and {file.path.name} has {len(distinct):,} and {class_count}. Class names are never scored."
+    )
 
 
 def cross_validate_models(

@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from tgbench.corpus.delimited import NO_SEPARATOR, DelimitedReader, Dialect
-from tgbench.corpus.editing.column_edit import ColumnEdit
 from tgbench.corpus.text_files import BYTE_ORDER_MARK
-from tgbench.corpus.writers import escape_formula_cells
 from tgbench.errors import InputError
+from tgbench.toolkit.editing.column_edit import ColumnEdit
+from tgbench.toolkit.writers import escape_formula_cells
 
 
 def edit_delimited(edit: ColumnEdit, output_path: Path, escape_formulas: bool) -> None:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tgbench.corpus.editing.column_edit import ColumnEdit
 from tgbench.corpus.json_tables import is_json_lines
 from tgbench.corpus.text_files import BYTE_ORDER_MARK, TextFile
 from tgbench.errors import InputError
+from tgbench.toolkit.editing.column_edit import ColumnEdit
 
 DECODER = json.JSONDecoder(strict=False)
 DELIMITERS = re.compile(r"[\s,:]*")

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import compute, parquet
 
-from tgbench.corpus.editing.column_edit import ColumnEdit
 from tgbench.corpus.formats import open_parquet
 from tgbench.corpus.huggingface_labels import encode_cell
+from tgbench.toolkit.editing.column_edit import ColumnEdit
 
 
 def edit_parquet(edit: ColumnEdit, output_path: Path) -> None:

@@ -19,10 +19,10 @@ from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from tgbench.corpus.cells import format_cell
 from tgbench.corpus.compression import open_decompressed
-from tgbench.corpus.editing.column_edit import ColumnEdit
 from tgbench.corpus.user_dataset import MAX_FILE_BYTES
-from tgbench.corpus.writers import MAX_EXACT_NUMBER
 from tgbench.errors import InputError
+from tgbench.toolkit.editing.column_edit import ColumnEdit
+from tgbench.toolkit.writers import MAX_EXACT_NUMBER
 
 WORKBOOK_PART, RELATIONSHIPS_PART = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 INVALID_XML_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")

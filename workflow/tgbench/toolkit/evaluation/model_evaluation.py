@@ -10,15 +10,15 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from tgbench.analysis.evaluation import Evaluation, score_predictions
 from tgbench.analysis.predictions import TextPredictions
-from tgbench.classifier import PREDICTION_BATCH_SIZE, TextClassifier
-from tgbench.corpus.arguments import parse_texts
 from tgbench.corpus.cells import format_names
 from tgbench.corpus.duplicates import group_near_duplicates
 from tgbench.corpus.labels import check_minus_one, format_label, match_labels
 from tgbench.errors import InputError
-from tgbench.prediction.columns import Predictions
+from tgbench.toolkit.arguments import parse_texts
+from tgbench.toolkit.classifier import PREDICTION_BATCH_SIZE, TextClassifier
+from tgbench.toolkit.evaluation.scores import Evaluation, score_predictions
+from tgbench.toolkit.prediction.columns import Predictions
 
 KEEP_SEEN_OPTION = "--keep-seen (keep_seen=True)"
 

@@ -1,9 +1,9 @@
 """An evaluation of a saved model as sentences and tables."""
 
-from tgbench.analysis.evaluation import Evaluation, Score
 from tgbench.report.notes import format_count
 from tgbench.report.tables.errors import build_class_block
 from tgbench.report.tables.table import Block
+from tgbench.toolkit.evaluation.scores import Evaluation, Score
 
 MAX_CONFUSION_COUNT, MAX_NAMED_LABEL_COUNT = 10, 5
 

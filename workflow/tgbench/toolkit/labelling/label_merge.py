@@ -1,6 +1,5 @@
-"""`tgbench merge-labels`: a copy of a file with the labels that a person gave to rows exported from it."""
+"""Writing a copy of a user's file with new and corrected labels, in its own format or converted."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import batched
@@ -10,72 +9,39 @@ from typing import Any
 import pyarrow as pa
 from tqdm import tqdm
 
-from tgbench.commands.input_stream import spool_input
-from tgbench.commands.labelled_file import DEFAULT_LABEL_COLUMN, LabelledFile, open_labelled_file
-from tgbench.commands.row_import import import_labels
-from tgbench.commands.table_copy import read_class_labels, read_schema
-from tgbench.corpus.cells import FORMULA_PATTERN, format_cell, format_names
+from tgbench.corpus.cells import FORMULA_PATTERN, format_cell
 from tgbench.corpus.delimited import DEFAULT_SEPARATORS, DelimitedReader
-from tgbench.corpus.editing.column_edit import ColumnEdit, convert_labels, infer_type
-from tgbench.corpus.editing.delimited_edit import edit_delimited
-from tgbench.corpus.editing.json_edit import edit_json
-from tgbench.corpus.editing.parquet_edit import edit_parquet
-from tgbench.corpus.editing.workbook_edit import edit_workbook
 from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.tables import Table, is_empty
 from tgbench.corpus.text_files import TextFile
-from tgbench.corpus.writers import check_output_path, write_table
 from tgbench.errors import InputError, create_unknown_name_error
 from tgbench.files import write_atomically
-from tgbench.outputs import check_no_overlap, lock_output
+from tgbench.toolkit.editing.column_edit import ColumnEdit, convert_labels, infer_type
+from tgbench.toolkit.editing.delimited_edit import edit_delimited
+from tgbench.toolkit.editing.json_edit import edit_json
+from tgbench.toolkit.editing.parquet_edit import edit_parquet
+from tgbench.toolkit.editing.workbook_edit import edit_workbook
+from tgbench.toolkit.labelling.row_import import import_labels
+from tgbench.toolkit.tables.labelled_file import DEFAULT_LABEL_COLUMN, LabelledFile
+from tgbench.toolkit.tables.table_copy import read_class_labels, read_schema
+from tgbench.toolkit.writers import write_table
 
 BATCH_SIZE = 2048
-MAX_NAMED_CLASS_COUNT = 10
-log = logging.getLogger(__name__)
 
 
-def merge_labels(
-    path: Path,
-    labels_path: Path,
-    output_path: Path,
-    *,
-    text_columns: list[str],
-    label_column: str | None,
-    read_options: ReadOptions,
-    overwrite: bool,
-    escape_formulas: bool,
-) -> None:
-    """Copy a file with new and corrected labels and no other change, and print how many there were.
-
-    Args:
-        path: The file or stream that the rows were exported from.
-        labels_path: The output of `suggest`, or label_issues.csv, with its label column edited.
-        output_path: The output file. With another suffix than `path`, it gets only the table, converted.
-        text_columns: The columns to join into the text, which must be equal in both files.
-        label_column: The column of labels, as for `open_labelled_file`. It is added if `path` has none.
-        read_options: The options for reading `path`.
-        overwrite: Whether an existing `output_path` may be replaced.
-        escape_formulas: Whether a label that a spreadsheet would evaluate is escaped in a `.csv` or `.tsv` file.
-    """
-    check_no_overlap([output_path], [path, labels_path])
-    with lock_output(output_path):
-        check_output_path(output_path, overwrite)
-        with (
-            open_labelled_file(path, text_columns, label_column, read_options, needs_classes=False) as file,
-            spool_input(labels_path) as readable_path,
-        ):
-            table = _infer_missing_suffix(file.open_table())
-            old_labels = dict(zip(file.row_numbers.tolist(), file.labels, strict=True))
-            changes = import_labels(readable_path, file, table)
-            edit = _create_edit(file, table, changes, old_labels)
-            if _has_same_format(table, output_path.suffix.lower()):
-                _write_edited_file(edit, output_path, read_options, escape_formulas)
-            else:
-                _write_converted_table(edit, output_path, escape_formulas)
-    if new_classes := sorted(set(changes.values()) - set(old_labels.values())):
-        log.info(f"New classes ({len(new_classes):,}): {format_names(new_classes[:MAX_NAMED_CLASS_COUNT])}.")
-    changed_count = sum(bool(old_labels[number]) for number in changes)
-    print(f"Wrote {output_path}. Labels added: {len(changes) - changed_count:,}. Labels changed: {changed_count:,}.")
+def write_merged_file(
+    file: LabelledFile, labels_path: Path, output_path: Path, read_options: ReadOptions, escape_formulas: bool
+) -> tuple[dict[int, str], dict[int, str]]:
+    """Copy `file` to `output_path` with the labels in `labels_path`. Return the old and new labels by row number."""
+    table = _infer_missing_suffix(file.open_table())
+    old_labels = dict(zip(file.row_numbers.tolist(), file.labels, strict=True))
+    changes = import_labels(labels_path, file, table)
+    edit = _create_edit(file, table, changes, old_labels)
+    if _has_same_format(table, output_path.suffix.lower()):
+        _write_edited_file(edit, output_path, read_options, escape_formulas)
+    else:
+        _write_converted_table(edit, output_path, escape_formulas)
+    return old_labels, changes
 
 
 def _infer_missing_suffix(table: Table) -> Table:

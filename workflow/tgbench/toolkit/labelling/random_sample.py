@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import stats
 
-from tgbench.corpus.text_digests import hash_texts
+from tgbench.toolkit.text_digests import hash_texts
 
 RANDOM_ROW_INTERVAL = 5
 # Under 1% of randomly labelled files reach this by chance. They get a wider interval, which is still valid.

@@ -9,11 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from tgbench.commands.labelled_file import DEFAULT_LABEL_COLUMN, LabelledFile
 from tgbench.corpus.cells import format_cell, normalise_name
 from tgbench.corpus.delimited import DEFAULT_SEPARATORS, Dialect
 from tgbench.corpus.tables import Table
-from tgbench.corpus.writers import escape_formula_cells, write_table
+from tgbench.toolkit.tables.labelled_file import DEFAULT_LABEL_COLUMN, LabelledFile
+from tgbench.toolkit.writers import escape_formula_cells, write_table
 
 ROW_COLUMN = "row"
 ORIGINAL_LABEL_COLUMN = "original_label"

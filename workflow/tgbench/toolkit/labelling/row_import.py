@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tgbench.commands.labelled_file import DEFAULT_LABEL_COLUMN, LabelledFile
-from tgbench.commands.row_export import ORIGINAL_LABEL_COLUMN, ROW_COLUMN, get_unused_name
 from tgbench.corpus.cells import format_cell, format_names, normalise_name
 from tgbench.corpus.labels import match_labels
 from tgbench.corpus.read_options import ReadOptions
@@ -15,6 +13,8 @@ from tgbench.corpus.row_values import join_text, parse_label_cell
 from tgbench.corpus.tables import Row, Table, is_empty, open_table
 from tgbench.corpus.user_dataset import check_file_size
 from tgbench.errors import InputError
+from tgbench.toolkit.labelling.row_export import ORIGINAL_LABEL_COLUMN, ROW_COLUMN, get_unused_name
+from tgbench.toolkit.tables.labelled_file import DEFAULT_LABEL_COLUMN, LabelledFile
 
 
 class ExportedRow(NamedTuple):

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tgbench.classifier import TextClassifier, fetch_resource, select_encoder_name
-from tgbench.corpus.arguments import parse_texts
 from tgbench.corpus.duplicates import group_near_duplicates, split_by_numbers
 from tgbench.corpus.labels import check_minus_one
-from tgbench.corpus.random_sample import RANDOM_ROW_INTERVAL, find_random_rows, select_random_rows
 from tgbench.errors import InputError
-from tgbench.graphs.selection import select_informative_rows
 from tgbench.models.common.user_defaults import get_user_data_settings
 from tgbench.steps.resolution import resolve_encoder
+from tgbench.toolkit.arguments import parse_texts
+from tgbench.toolkit.classifier import TextClassifier
+from tgbench.toolkit.labelling.random_sample import RANDOM_ROW_INTERVAL, find_random_rows, select_random_rows
+from tgbench.toolkit.labelling.selection import select_informative_rows
+from tgbench.toolkit.resources import fetch_resource, select_encoder_name
 
 MAX_COUNT = 5000
 # Only a random sample of this many unlabelled texts, and as many labelled ones, is embedded and clustered.

@@ -18,10 +18,10 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from tqdm import tqdm
 
-from tgbench.prediction.columns import Predictions
-from tgbench.prediction.scope import has_only_symbols
-from tgbench.prediction.student import Student
-from tgbench.prediction.token_features import TokenTable
+from tgbench.toolkit.prediction.columns import Predictions
+from tgbench.toolkit.prediction.scope import has_only_symbols
+from tgbench.toolkit.prediction.student import Student
+from tgbench.toolkit.prediction.token_features import TokenTable
 
 PredictFunction = Callable[[list[str]], Predictions]
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from tgbench.prediction.options import PredictionOptions
+from tgbench.toolkit.prediction.options import PredictionOptions
 
 CONFIDENCE_DECIMALS = 4
 NO_ROW = -1

@@ -11,12 +11,12 @@ import pyarrow as pa
 from tgbench.corpus.documents import Documents
 from tgbench.errors import InputError
 from tgbench.models.common.base import Model
-from tgbench.prediction.cascade import MIN_TEXT_COUNT, Agreement, Cascade, sample_texts
-from tgbench.prediction.columns import Predictions, build_columns
-from tgbench.prediction.options import PredictionOptions
-from tgbench.prediction.reference import NEAREST_ROW_COUNT, TrainingReference
-from tgbench.prediction.scope import UNCALIBRATED_THRESHOLD
-from tgbench.prediction.text_embeddings import get_token_table, has_encoder, quantise_encoder
+from tgbench.toolkit.prediction.cascade import MIN_TEXT_COUNT, Agreement, Cascade, sample_texts
+from tgbench.toolkit.prediction.columns import Predictions, build_columns
+from tgbench.toolkit.prediction.options import PredictionOptions
+from tgbench.toolkit.prediction.reference import NEAREST_ROW_COUNT, TrainingReference
+from tgbench.toolkit.prediction.scope import UNCALIBRATED_THRESHOLD
+from tgbench.toolkit.prediction.text_embeddings import get_token_table, has_encoder, quantise_encoder
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from tgbench.corpus.duplicates import group_near_duplicates
 from tgbench.corpus.text_index import TextIndex
 from tgbench.models.common.base import Task
 from tgbench.models.common.fitting import select_task_rows
-from tgbench.prediction.columns import NO_ROW, Predictions
-from tgbench.prediction.scope import NEIGHBOUR_COUNT, Neighbours, ScopeDetector, assign_folds, has_only_symbols
-from tgbench.prediction.text_embeddings import EncoderModel, embed_documents, fit_token_weights
+from tgbench.toolkit.prediction.columns import NO_ROW, Predictions
+from tgbench.toolkit.prediction.scope import NEIGHBOUR_COUNT, Neighbours, ScopeDetector, assign_folds, has_only_symbols
+from tgbench.toolkit.prediction.text_embeddings import EncoderModel, embed_documents, fit_token_weights
 
 REFERENCE_FILE = "training_reference.safetensors"
 NEAREST_ROW_COUNT = 3

@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
-from tgbench.prediction.token_features import TokenTable
+from tgbench.toolkit.prediction.token_features import TokenTable
 
 STATIC_WEIGHT, NGRAM_WEIGHT, BIGRAM_WEIGHT = 2.0, 0.5, 0.5
 L2_PENALTY = 0.3

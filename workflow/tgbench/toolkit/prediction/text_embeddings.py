@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 from tgbench.corpus.documents import Documents
 from tgbench.models.common.base import Model, Task
 from tgbench.models.common.sentences import SentenceModel, attach_embeddings
-from tgbench.prediction.token_features import TokenTable
+from tgbench.toolkit.prediction.token_features import TokenTable
 
 if TYPE_CHECKING:
     from tgbench.models.common.transformer import TransformerModel

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tgbench.commands.input_stream import spool_input
 from tgbench.corpus.cells import normalise_name
 from tgbench.corpus.class_names import read_class_names
 from tgbench.corpus.read_options import ReadOptions, TextColumns
@@ -18,9 +17,10 @@ from tgbench.corpus.readers import build_corpus_table
 from tgbench.corpus.tables import Table, open_table
 from tgbench.corpus.user_dataset import check_file_size, read_user_dataset
 from tgbench.errors import InputError
+from tgbench.toolkit.tables.input_stream import spool_input
 
 if TYPE_CHECKING:
-    from tgbench.classifier import TextClassifier
+    from tgbench.toolkit.classifier import TextClassifier
 
 DEFAULT_LABEL_COLUMN = "label"
 log = logging.getLogger(__name__)

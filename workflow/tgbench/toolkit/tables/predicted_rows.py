@@ -1,8 +1,7 @@
-"""`tgbench predict`: a file's rows unchanged, each with a predicted label, a confidence and other columns."""
+"""Writing the rows of a user's table with the columns of a model's predictions."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from itertools import count, product
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,17 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
-from tgbench import saved_model
-from tgbench.classifier import TextClassifier, load
-from tgbench.commands.input_stream import spool_input
-from tgbench.commands.labelled_file import DEFAULT_LABEL_COLUMN
-from tgbench.commands.saved_columns import find_label_column, select_text_columns
-from tgbench.commands.table_copy import read_schema, select_dialect
 from tgbench.corpus.cells import normalise_name
 from tgbench.corpus.huggingface_labels import copy_feature, get_class_names
-from tgbench.corpus.read_options import ReadOptions
 from tgbench.corpus.row_values import join_text
-from tgbench.corpus.tables import Table, open_table
-from tgbench.corpus.writers import check_output_path, write_table
-from tgbench.outputs import STANDARD_OUTPUT, check_no_overlap, lock_output
-from tgbench.prediction.columns import Predictions
-from tgbench.prediction.options import PredictionOptions
-from tgbench.prediction.predictor import Predictor
+from tgbench.corpus.tables import Table
+from tgbench.toolkit.classifier import TextClassifier
+from tgbench.toolkit.prediction.columns import Predictions
+from tgbench.toolkit.prediction.predictor import Predictor
+from tgbench.toolkit.tables.labelled_file import DEFAULT_LABEL_COLUMN
+from tgbench.toolkit.tables.saved_columns import find_label_column
+from tgbench.toolkit.tables.table_copy import read_schema, select_dialect
+from tgbench.toolkit.writers import write_table
 
 Prediction = tuple[Any, float] | tuple[None, None]
 Batch = list[tuple[str, list[Any]]]
@@ -37,48 +31,6 @@ BASIC_COLUMNS = pa.schema({"predicted": pa.string(), "confidence": pa.float64()}
 TYPED_SUFFIXES = (".jsonl", ".json", ".parquet", ".xlsx")
 BATCH_SIZE, MAX_BATCH_CHARACTER_COUNT = 2048, 4_000_000
 log = logging.getLogger(__name__)
-
-
-def predict_file(
-    model_directory: Path,
-    path: Path,
-    output_path: Path | None,
-    *,
-    text_columns: list[str] | None,
-    read_options: ReadOptions,
-    options: PredictionOptions,
-    model_file: Path | None,
-    device: str,
-    overwrite: bool,
-    escape_formulas: bool,
-) -> None:
-    """Write the rows of a file with a saved model's predictions.
-
-    Args:
-        model_directory: The saved model.
-        path: The input file or stream.
-        output_path: The output file, or None for standard output.
-        text_columns: The columns to join into the text; None selects those that the model was trained on.
-        read_options: The options for reading `path`.
-        options: The columns to add, and whether to use a student.
-        model_file: The source file of a custom model.
-        device: Where the model runs.
-        overwrite: Whether an existing `output_path` may be replaced.
-        escape_formulas: Passed to `write_table`.
-    """
-    input_paths = [path, *saved_model.list_entries(model_directory), *([model_file] if model_file else [])]
-    check_no_overlap([output_path or STANDARD_OUTPUT], input_paths)
-    with lock_output(output_path) if output_path else nullcontext():
-        if output_path:
-            check_output_path(output_path, overwrite)
-        model = load(model_directory, device, model_file)
-        predictor = model.create_predictor(options)
-        with spool_input(path) as readable_path:
-            columns = text_columns or select_text_columns(model, readable_path, read_options)
-            table = open_table(readable_path, columns, read_options)
-            for note in table.file.notes:
-                log.warning(note)
-            _predict_table(model, predictor, table, output_path, escape_formulas)
 
 
 def predict_texts(
@@ -135,9 +87,10 @@ def write_predictions(
     write_table(output_path, schema, generate_batches(), dialect, escape_formulas)
 
 
-def _predict_table(
+def predict_table(
     model: TextClassifier, predictor: Predictor, table: Table, output_path: Path | None, escape_formulas: bool
 ) -> None:
+    """Write `table` with the columns that `predictor` gives its texts. See `write_predictions` for the arguments."""
     empty_count = 0
     has_types = output_path is not None and output_path.suffix.lower() in TYPED_SUFFIXES
 

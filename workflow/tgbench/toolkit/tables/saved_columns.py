@@ -8,13 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from tgbench.classifier import TextClassifier
-from tgbench.commands.table_copy import read_class_labels, read_schema
 from tgbench.corpus.cells import format_cell, normalise_name
-from tgbench.corpus.editing.column_edit import infer_type, parse_typed_label
 from tgbench.corpus.read_options import Column, ReadOptions, list_columns
 from tgbench.corpus.tables import Table, is_empty, open_table
 from tgbench.errors import InputError
+from tgbench.toolkit.classifier import TextClassifier
+from tgbench.toolkit.editing.column_edit import infer_type, parse_typed_label
+from tgbench.toolkit.tables.table_copy import read_class_labels, read_schema
 
 DEFAULT_TEXT_COLUMN = "text"
 

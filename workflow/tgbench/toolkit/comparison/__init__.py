@@ -1,0 +1,1 @@
+"""Ranking models on a user's file: the workflow that `compare` runs, and what it writes."""

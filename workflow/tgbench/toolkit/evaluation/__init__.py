@@ -1,0 +1,1 @@
+"""Scoring a fitted classifier on labelled texts."""

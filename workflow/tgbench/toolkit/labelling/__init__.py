@@ -1,0 +1,1 @@
+"""Selecting rows to label or review, exporting them, and merging their labels back."""
