@@ -19,7 +19,7 @@ from tgbench.studies.step_factory import StepFactory
 
 def load_documents() -> Documents:
     """Return all of DBLP, with a chain of edges through each title in place of its parse."""
-    words = StepFactory(CONFIG).create_graphs(CONFIG.known_datasets["dblp"], None)
+    words = StepFactory(CONFIG).create_filtered_words(CONFIG.known_datasets["dblp"], None)
     WORKSPACE.ensure_output(words)
     documents = read_documents(
         WORKSPACE, read_column(WORKSPACE.ensure_output(words.tokens.corpus), "text"), words, None, None

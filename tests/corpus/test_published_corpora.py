@@ -37,8 +37,8 @@ STATISTICS = {
 def test_statistics(name, tmp_path):
     plan = create_plan(load_config(overrides={"run": "corpora", "datasets": name}))
     workspace, summary = Workspace(tmp_path, get_mirror_directory()), plan.get_corpus_summary(name)
-    for step in (summary.graphs, *summary.splits.values()):
+    for step in (summary.words, *summary.splits.values()):
         workspace.ensure_output(step)
     assert tuple(build_corpora_table("corpora", plan, workspace).data.iloc[0, 1:7]) == STATISTICS[name]
-    corpus = summary.graphs.tokens.corpus
+    corpus = summary.words.tokens.corpus
     assert measure_corpus(corpus.read(workspace)) == pytest.approx(PUBLISHED_SIZES[corpus.source], abs=0.5)

@@ -26,7 +26,7 @@ def compute_run_keys(scratch_directory: Path) -> dict[str, dict[str, Any]]:
     dataset = {"name": "toy", "path": write_corpus(scratch_directory)}
     default_runs = {model: {} for model in registry.BUILT_IN_MODELS}
     for cell in plan_config(seeds=[0]).cells:
-        default_runs[cell.run.model][f"{cell.study} {cell.run.label} {cell.variant}".strip()] = cell.run
+        default_runs[cell.run.model][f"{cell.study} {cell.run.dataset} {cell.variant}".strip()] = cell.run
     return {
         model: {"default": describe_runs(runs), "user": describe_runs({"supervised toy": plan_run(model, dataset)})}
         for model, runs in default_runs.items()

@@ -48,7 +48,7 @@ def test_a_run_that_exits_reads_input_or_is_killed_fails_alone_with_its_cause(cr
     Path("faulty.py").write_text(FAULTY_MODEL)
     variants = {f"v{index}": {"statement": statement} for index, statement in enumerate([*CAUSES, "pass"])}
     planner = create_planner(models="faulty.py", studies={"supervised": {"variants": {"faulty": variants}}})
-    planner.workspace.ensure_output(planner.runs[0].graphs.tokens)
+    planner.workspace.ensure_output(planner.runs[0].words.tokens)
     command = [sys.executable, "-m", "tgbench.job", *build_arguments(planner), "--log", "job.log"]
     # The pipe stays open, so a run that inherited it would block.
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:

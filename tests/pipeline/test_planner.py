@@ -161,7 +161,7 @@ def test_a_job_refuses_data_or_a_revision_that_changed_after_planning(create_pla
 
 
 def test_a_job_refuses_and_removes_a_damaged_output_of_another_job(create_planner):
-    tokens = create_planner().runs[0].graphs.tokens
+    tokens = create_planner().runs[0].words.tokens
     Workspace().ensure_output(tokens.corpus).write_bytes(b"cut")
     with pytest.raises(InputError, match="Checksum mismatch for results/cache/corpus"):
         Workspace().build(tokens)

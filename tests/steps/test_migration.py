@@ -47,7 +47,7 @@ def test_the_keys_of_the_default_config_are_recomputed():
     # That release has no ablation on DBLP, and no ordered Biomedical split.
     config = load_config(overrides={"seeds": 1, "studies": {"ablation": {"datasets": ["ohsumed", "agnews"]}}})
     runs = [run for run in create_plan(config).runs if set(run.revisions.values()) == {1}]
-    runs = [run for run in runs if run.label != "biomedical_ordered"]
+    runs = [run for run in runs if run.dataset != "biomedical_ordered"]
     assert len(runs) > len(released) / 2
     for run in runs:
         settings = settings_by_cell[run.path.parent, str(run.settings.model_dump(mode="json", exclude_none=True))]

@@ -93,13 +93,13 @@ def test_a_config_file_without_a_name_takes_that_of_the_file(tmp_path):
 
 def test_a_dataset_may_be_a_published_source_under_another_name():
     runs = create_test_plan(datasets=["mr", {"name": "mr2", "source": "mr"}], models="tfidf-svm").runs
-    assert [run.label for run in runs] == ["mr", "mr2"]
+    assert [run.dataset for run in runs] == ["mr", "mr2"]
     assert runs[0].cost == pytest.approx(runs[1].cost, rel=0.1)
 
 
 def test_studies_share_runs_and_each_run_has_one_job():
     full = create_plan(load_config())
-    default = [c for c in full.cells if (c.run.label, c.run.model, c.run.split.seed) == ("mr", "esgnn", 0)]
+    default = [c for c in full.cells if (c.run.dataset, c.run.model, c.run.split.seed) == ("mr", "esgnn", 0)]
     (supervised,) = (cell.run.path for cell in default if cell.study == "supervised")
     sharing = {(cell.study, cell.variant) for cell in default if cell.run.path == supervised}
     assert sharing == {("supervised", ""), ("with_bert", ""), ("layers", "layers=1")}
@@ -192,7 +192,7 @@ def test_a_new_setting_that_defaults_to_none_rekeys_nothing(monkeypatch):
 
 
 def test_rare_words_are_counted_without_test_text_except_for_zhao_et_al():
-    counted = {run.label: run.graphs.counted_split for run in create_test_plan(datasets=["r8", "ohsumed"]).runs}
+    counted = {run.dataset: run.words.counted_split for run in create_test_plan(datasets=["r8", "ohsumed"]).runs}
     assert counted["r8"] is None
     assert counted["ohsumed"] is not None
 
@@ -200,7 +200,7 @@ def test_rare_words_are_counted_without_test_text_except_for_zhao_et_al():
 def test_with_few_labels_only_a_model_that_reads_the_test_texts_drops_rare_words():
     overrides = {"run": ["few_label"], "datasets": ["ohsumed", "r8"], "models": ["textgcn", "induct-gcn"], "seeds": 1}
     runs = create_plan(load_config(overrides=overrides)).runs
-    filters = {(run.model, run.graphs.min_count, run.graphs.counted_split) for run in runs}
+    filters = {(run.model, run.words.min_count, run.words.counted_split) for run in runs}
     assert filters == {("textgcn", 5, None), ("induct-gcn", 1, None)}
 
 
@@ -214,7 +214,9 @@ def test_a_users_dataset_and_model_join_every_study_that_can_include_them(tmp_pa
         create_plan(load_config(overrides={"seeds": 1} | overrides)) for overrides in ({}, user_overrides)
     )
     assert {run.path for run in default.runs} < {run.path for run in extended.runs}
-    assert {cell.study for cell in extended.cells if cell.run.label == "mine"} == {cell.study for cell in default.cells}
+    assert {cell.study for cell in extended.cells if cell.run.dataset == "mine"} == {
+        cell.study for cell in default.cells
+    }
     studies_with_model = {cell.study for cell in extended.cells if cell.run.model == "naive-bayes"}
     assert studies_with_model == {"supervised", "epoch_time", "with_bert", "train_share", "few_label", "label_budget"}
 

@@ -16,7 +16,7 @@ def plan_rows(rows, **study):
 
 def test_the_last_matching_pattern_gives_the_seed_count():
     rows = {"dyngraph-bert": {"max_seeds": 1}, "* inductive": {"max_seeds": {"dblp": 3}}, "tfidf-svm": {"max_seeds": 9}}
-    counts = Counter((cell.row_name, cell.run.label) for cell in plan_rows(rows, max_seeds=2).cells)
+    counts = Counter((cell.row_name, cell.run.dataset) for cell in plan_rows(rows, max_seeds=2).cells)
     assert {name: (counts[name, "r8"], counts[name, "dblp"]) for name, _ in counts} == {
         "tfidf-svm": (4, 4),
         "bertgcn": (2, 2),

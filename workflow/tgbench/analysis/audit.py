@@ -32,7 +32,7 @@ def audit_datasets(results: Results) -> pd.DataFrame:
     runs: dict[tuple[str, str], list[Run]] = {}
     for cell in [*results.finished, *results.reused]:
         if (study := results.plan.studies[cell.study]).compares:
-            runs.setdefault((cell.run.label, study.split), []).append(cell.run)
+            runs.setdefault((cell.run.dataset, study.split), []).append(cell.run)
     records = []
     for (dataset, split), split_runs in runs.items():
         run = min(split_runs, key=lambda run: (run.split.seed, run.vectors is None))
@@ -43,7 +43,7 @@ def audit_datasets(results: Results) -> pd.DataFrame:
 def count_study_leaks(results: Results, study_name: str) -> dict[str, LeakCounts]:
     """Count the leaks in the split of the first finished run of the study `study_name`, by dataset name."""
     cells = [cell for cell in [*results.finished, *results.reused] if cell.study == study_name]
-    splits = {cell.run.label: cell.run.split for cell in sorted(cells, key=lambda cell: cell.run.split.seed)[::-1]}
+    splits = {cell.run.dataset: cell.run.split for cell in sorted(cells, key=lambda cell: cell.run.split.seed)[::-1]}
     return {dataset: _count_leaks(results, split) for dataset, split in splits.items()}
 
 
@@ -85,6 +85,6 @@ def _audit_split(results: Results, run: Run) -> dict[str, Any]:
 def _compute_vector_coverage(results: Results, run: Run) -> float:
     if not run.vectors or not results.workspace.get_path(run.vectors).exists():
         return np.nan
-    counts = Counter(chain.from_iterable(read_column(results.workspace.ensure_output(run.graphs), "words")))
+    counts = Counter(chain.from_iterable(read_column(results.workspace.ensure_output(run.words), "words")))
     has_vector = WordVectors.load(results.workspace.get_path(run.vectors)).lookup(list(counts)).any(axis=1)
     return round(100 * float(np.average(has_vector, weights=list(counts.values()))), 1) if counts else np.nan

@@ -51,7 +51,7 @@ def analyse_errors(results: Results, summary: Summary, row: Row, dataset: Datase
     runs = [
         cell.run
         for cell in results.finished
-        if (cell.study, cell.run.label, cell.row_name) == (summary.name, dataset.name, row.name)
+        if (cell.study, cell.run.dataset, cell.row_name) == (summary.name, dataset.name, row.name)
     ]
     runs = runs if summary.get_protocol(dataset).folds else runs[:1]
     test_rows = pd.concat([_load_test_rows(results, run) for run in runs])

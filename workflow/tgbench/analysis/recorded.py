@@ -28,7 +28,7 @@ def load_reused_cells(results: Results) -> Iterator[tuple[Cell, dict[str, Any], 
         if not (key := next((key for key in list_equivalent_keys(run) if key in rows.index), None)):
             raise InputError(f"The run {run.key} was removed from {directory} after planning. Rerun the command.")
         # Labels are in no key, so the recorded ones may differ from this config's.
-        row = rows.loc[key].to_dict() | run.input_labels | {"dataset": run.label, "source": RECORDED_SOURCE}
+        row = rows.loc[key].to_dict() | run.input_labels | {"dataset": run.dataset, "source": RECORDED_SOURCE}
         predictions = recorded_predictions.get(key)
         yield cell, row, align_predictions(predictions, run, results) if predictions else None
 
@@ -39,7 +39,7 @@ def align_predictions(predictions: TextPredictions, run: Run, results: Results) 
     labels = pd.Index(corpus["label"].unique()).sort_values().get_indexer(corpus["label"][is_test])
     if not np.array_equal(labels, predictions.labels):
         raise InputError(
-            f"The recorded run {run.key} has other test labels than {run.label} at seed {run.split.seed}. "
+            f"The recorded run {run.key} has other test labels than {run.dataset} at seed {run.split.seed}. "
             "Set reuse_recorded to false."
         )
     # The grouping of near duplicates is in no key, and a paired test needs the same ids in both of its runs.

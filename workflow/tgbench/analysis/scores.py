@@ -54,7 +54,7 @@ def summarise_studies(results: Results, scores: pd.DataFrame, predictions: dict[
     """Return a summary of each study that trains, given the result of `collect_scores(results)`."""
     plan = results.plan
     # Several trials of one seed count once.
-    failed_seeds = {(c.study, (c.run.label, c.run.model, c.variant), c.run.split.seed) for c, _ in results.failures}
+    failed_seeds = {(c.study, (c.run.dataset, c.run.model, c.variant), c.run.split.seed) for c, _ in results.failures}
     return [
         Summary(
             name,
@@ -117,7 +117,7 @@ def _score_ensembles(results: Results) -> Iterator[tuple[dict[str, Any], TextPre
         run = cell.run
         is_eligible = run.settings.test_text == "unused" and run.split.protocol.validation
         if results.plan.studies[cell.study].ensemble and is_eligible:
-            candidates[cell.study, run.label, run.split.path].append(cell)
+            candidates[cell.study, run.dataset, run.split.path].append(cell)
     return (_score_ensemble(results, cells) for cells in candidates.values() if len(cells) > 1)
 
 

@@ -16,7 +16,7 @@ def collect_trials(results: Results, study_name: str) -> pd.DataFrame:
         cell, choice = tuning.first_cell, tuning.choice
         if cell.study == study_name and not tuning.is_inherited:
             seeds = " ".join(str(run.split.seed) for run in choice.trials[0])
-            row = [cell.run.label, cell.run.model, cell.variant, seeds]
+            row = [cell.run.dataset, cell.run.model, cell.variant, seeds]
             records += [
                 [*row, json.dumps(tuning.settings[index]), choice.metric, round(score, 3), index == chosen_index]
                 for index, score in enumerate(choice.load_scores(results.workspace))

@@ -78,7 +78,7 @@ def _print_reuse(plan: Plan) -> None:
     """Print the runs that are reused, and then the others with the reason, by model and dataset."""
     counts: dict[tuple[str | None, str], Counter[str]] = defaultdict(Counter)
     for run, skip_reason in find_reuse_skip_reasons(plan):
-        counts[skip_reason, run.model][run.label] += 1
+        counts[skip_reason, run.model][run.dataset] += 1
     for (skip_reason, model), by_dataset in sorted(counts.items(), key=lambda item: bool(item[0][0])):
         runs = f"{model} on {', '.join(f'{name} ({count})' for name, count in by_dataset.items())}"
         print(f"Not reused: {runs}: {skip_reason}." if skip_reason else f"Reused: {runs}.")

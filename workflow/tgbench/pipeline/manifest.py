@@ -11,7 +11,7 @@ from tgbench.errors import InputError
 from tgbench.files import hash_json, write_text
 from tgbench.models.common import registry
 from tgbench.steps.base import Step, Workspace, get_mirror_directory, iterate_with_inputs
-from tgbench.steps.corpus import AugmentedTexts, Split, WindowGraphs
+from tgbench.steps.corpus import AugmentedTexts, FilteredWords, Split
 from tgbench.steps.runs import Run
 from tgbench.steps.serialisation import StepTable
 from tgbench.steps.training import TrainingJob
@@ -27,7 +27,7 @@ from tgbench.studies.tuning import Tuning
 
 MANIFEST_DIRECTORY = Path("results/cache/manifests")
 # These have no rule. There is one for each seed, and it is cheap, so the first job that reads one builds it.
-INLINE_STEP_TYPES = (Split, WindowGraphs, AugmentedTexts)
+INLINE_STEP_TYPES = (Split, FilteredWords, AugmentedTexts)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Manifest:
                 ],
                 "reused_keys": sorted(plan.reused_keys),
                 "corpus_summaries": {
-                    name: [table.add(summary.graphs), {key: table.add(split) for key, split in summary.splits.items()}]
+                    name: [table.add(summary.words), {key: table.add(split) for key, split in summary.splits.items()}]
                     for name, summary in plan.corpus_summaries.items()
                 },
                 "graphs": [[dataset, table.add(graph), table.add(split)] for dataset, graph, split in graphs],
@@ -171,9 +171,9 @@ class Manifest:
         config = Config.model_validate(content["config"])
         summaries = {
             name: CorpusSummary(
-                config.known_datasets[name], load_step(graphs), {key: load_step(path) for key, path in splits.items()}
+                config.known_datasets[name], load_step(words), {key: load_step(path) for key, path in splits.items()}
             )
-            for name, (graphs, splits) in content["corpus_summaries"].items()
+            for name, (words, splits) in content["corpus_summaries"].items()
         }
         studies = {name: Study.model_validate(values) for name, values in content["studies"].items()}
 

@@ -225,7 +225,7 @@ class Planner:
         return study if is_report_file and study in self.config.studies else None
 
     def _is_selected(self, cell: Cell) -> bool:
-        return cell.study in self.targets or cell.run.label in self.targets
+        return cell.study in self.targets or cell.run.dataset in self.targets
 
     def _is_planned(self, target: str) -> bool:
         return target in self.plan.studies or self.plan.trains_on_dataset(target) or target in self.plan.extra_targets

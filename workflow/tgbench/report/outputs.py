@@ -77,4 +77,4 @@ def has_rank_test(study: Study) -> bool:
 
 def _has_published_values(plan: Plan) -> bool:
     cells = (cell for cell in plan.possible_cells if plan.studies[cell.study].compares)
-    return any(get_published_value(c.study, "accuracy", c.run.label, c.run.model, c.variant).value for c in cells)
+    return any(get_published_value(c.study, "accuracy", c.run.dataset, c.run.model, c.variant).value for c in cells)

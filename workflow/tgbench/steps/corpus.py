@@ -167,9 +167,10 @@ class Tokens(Step):
 
 
 @dataclass(frozen=True, eq=False)
-class WindowGraphs(Step):
-    """Each text's nodes and their positions, from which its edges follow for a window of any length."""
+class FilteredWords(Step):
+    """Each text's words without stop words and rare words, and their positions among its tokens."""
 
+    # Stored keys and paths contain this name, so it cannot follow that of the class.
     kind, revision, rule, suffix = "window_graphs", 1, "window_graphs", ".parquet"
 
     tokens: Tokens
@@ -319,7 +320,7 @@ class Embeddings(Step):
 def read_documents(
     workspace: Workspace,
     texts: list[str],
-    words: WindowGraphs,
+    words: FilteredWords,
     dependencies: Dependencies | None,
     embeddings: "np.ndarray | None",
 ) -> Documents:

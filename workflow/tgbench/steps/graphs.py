@@ -13,8 +13,8 @@ from tgbench.steps.corpus import (
     CorpusVectors,
     Dependencies,
     Embeddings,
+    FilteredWords,
     Split,
-    WindowGraphs,
     read_column,
     read_documents,
 )
@@ -43,7 +43,7 @@ class Graph(Step):
     rule, suffix = "text_graph", ".npz"
 
     graph_spec: tuple[Any, ...]
-    words: WindowGraphs
+    words: FilteredWords
     split: Split | None
     dependencies: Dependencies | None
     embeddings: Embeddings | None

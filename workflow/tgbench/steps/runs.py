@@ -20,8 +20,8 @@ from tgbench.steps.corpus import (
     CorpusVectors,
     Dependencies,
     Embeddings,
+    FilteredWords,
     Split,
-    WindowGraphs,
     read_column,
     read_documents,
 )
@@ -67,14 +67,14 @@ class RunInputs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Run(Step):
-    """The training and prediction of one model. `label` is the dataset's name, and the split's seed seeds the model."""
+    """The training and prediction of one model. The split's seed seeds the model."""
 
     kind, revision = "run", 1
 
     model: str
     settings: ModelSettings
     split: Split
-    graphs: WindowGraphs
+    words: FilteredWords
     vectors: Step | None
     encoder: Step | None
     embeddings: Embeddings | None
@@ -85,6 +85,11 @@ class Run(Step):
     cost: float
     """Estimated seconds of one core."""
 
+    @property
+    def dataset(self) -> str:
+        """The name of the dataset, which is this step's `label`."""
+        return self.label
+
     def get_key_fields(self) -> dict[str, Any]:
         return {
             "model": self.model,
@@ -92,7 +97,7 @@ class Run(Step):
             "model_digest": self.model_digest,
             "settings": self.settings,
             "split": self.split,
-            "graphs": self.graphs,
+            "graphs": self.words,  # Stored keys depend on this name.
             "vectors": self.vectors.source if isinstance(self.vectors, CorpusVectors) else self.vectors,
             "encoder": self.encoder,
             "embeddings": self.embeddings,
@@ -104,8 +109,8 @@ class Run(Step):
     def create_graph_step(self) -> Graph:
         """Return the step that builds the graph of a run with `GraphSettings`."""
         assert isinstance(self.settings, GraphSettings), "settings must be GraphSettings."
-        label, split = f"{self.label}-{self.settings.graph}", self.split if self.settings.is_corpus_graph else None
-        fields = label, self.settings.graph_spec, self.graphs, split, self.dependencies, self.embeddings
+        label, split = f"{self.dataset}-{self.settings.graph}", self.split if self.settings.is_corpus_graph else None
+        fields = label, self.settings.graph_spec, self.words, split, self.dependencies, self.embeddings
         if not self.settings.builder:
             return Graph(*fields)
         vectors = self.vectors if "vectors" in list_builder_parameters(self.settings.builder) else None
@@ -120,7 +125,7 @@ class Run(Step):
 
     @cached_property
     def path(self) -> Path:
-        return RUN_DIRECTORY / self.label / self.model / f"seed{self.split.seed}-{self.key}"
+        return RUN_DIRECTORY / self.dataset / self.model / f"seed{self.split.seed}-{self.key}"
 
     @cached_property
     def revisions(self) -> dict[str, int]:
@@ -177,7 +182,7 @@ class Run(Step):
 
     def get_checkpoint_directory(self, workspace: Workspace) -> Path:
         """Return the directory of this run's checkpoints in `workspace`."""
-        return workspace.root / "results/cache/checkpoints" / f"{self.label}-{self.key}"
+        return workspace.root / "results/cache/checkpoints" / f"{self.dataset}-{self.key}"
 
     def load(self, workspace: Workspace) -> RunInputs:
         """Return the task and the corpus data, from the outputs of this run's inputs in `workspace`."""
@@ -187,7 +192,7 @@ class Run(Step):
 
         corpus = self.split.corpus.read(workspace)
         embeddings, seconds = self.embeddings.read(workspace) if self.embeddings else (None, 0)
-        documents = read_documents(workspace, corpus["text"].tolist(), self.graphs, self.dependencies, embeddings)
+        documents = read_documents(workspace, corpus["text"].tolist(), self.words, self.dependencies, embeddings)
         documents = attach_tags(documents, self.dependencies, workspace)
         roles = np.array(read_column(workspace.get_path(self.split), "role"))
         vectors, encoder = (workspace.get_path(step) if step else None for step in (self.vectors, self.encoder))
@@ -238,7 +243,7 @@ class Run(Step):
         if embedding_cpu_seconds is not None and model.ran_on.startswith("cpu") and not is_resumed:
             cpu_seconds = embedding_cpu_seconds + process_time() - cpu_start
         metadata = RunMetadata(
-            dataset=self.label,
+            dataset=self.dataset,
             model=self.model,
             seed=task.seed,
             settings=self.settings.model_dump(mode="json"),

@@ -110,7 +110,7 @@ class TrainingJob(Step):
         variant = "".join(
             f" {name}={value}" for name, value in run.settings if any(item[name] != value for item in other_settings)
         )
-        return f"{run.model}{variant} on {run.label}, seed {run.split.seed}: {cause}"
+        return f"{run.model}{variant} on {run.dataset}, seed {run.split.seed}: {cause}"
 
     def _train_run(self, run: Run, workspace: Workspace) -> None:
         if workspace.discard_if_damaged(run) or not workspace.get_path(run).exists():

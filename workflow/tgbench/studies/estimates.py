@@ -101,7 +101,7 @@ class TimeEstimator:
         on_gpu = self.sizer.runs_on_gpu(run)
         model_group = (on_gpu, run.model, run.input_labels["encoder"])
         # Nothing measures a GPU's speed but its runs.
-        return [*[(on_gpu,)] * on_gpu, model_group, (*model_group, run.label, run.settings.test_text)]
+        return [*[(on_gpu,)] * on_gpu, model_group, (*model_group, run.dataset, run.settings.test_text)]
 
 
 def format_duration(seconds: float) -> str:

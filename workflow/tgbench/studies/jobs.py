@@ -24,7 +24,7 @@ class PlannedJob:
 
     def serves_target(self, target: str) -> bool:
         """Return whether `target` is one of this job's studies or its dataset."""
-        return target in self.studies or target == self.step.label
+        return target in self.studies or target == self.step.runs[0].dataset
 
 
 def group_runs(plan: Plan, sizer: JobSizer) -> list[PlannedJob]:
@@ -43,7 +43,7 @@ def group_runs(plan: Plan, sizer: JobSizer) -> list[PlannedJob]:
         # The folds of a cross-validation together make its first estimate.
         is_first_round = seed_indices[run.split.seed] < (run.split.protocol.folds or 1)
         is_first_round |= _trains_batches_on_gpu(run, sizer) and not run.encoder
-        groups[run.label, frozenset(studies_by_run[run.path]), is_first_round][run.model].append(run)
+        groups[run.dataset, frozenset(studies_by_run[run.path]), is_first_round][run.model].append(run)
 
     jobs = []
     for (dataset, studies, _), runs_by_model in groups.items():
@@ -85,7 +85,7 @@ def _group_tuned_runs(plan: Plan, sizer: JobSizer) -> list[PlannedJob]:
         for batch in batched(runs_by_seed, _count_runs_per_job(runs_by_seed[0], sizer)):
             candidates = tuple(zip(*batch, strict=True))
             runs = max(candidates, key=lambda candidate: candidate[0].cost)
-            step = TunedTrainingJob(runs[0].label, runs, tuning.choice, candidates)
+            step = TunedTrainingJob(runs[0].dataset, runs, tuning.choice, candidates)
             # Studies that share a choice may share a row.
             studies = frozenset([tuning.first_cell.study, *(jobs[step.key].studies if step.key in jobs else [])])
             jobs[step.key] = PlannedJob(step, studies, plan.config.seeds.index(runs[0].split.seed))

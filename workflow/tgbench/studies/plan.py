@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tgbench.models.common.registry import BUILT_IN_MODELS
 from tgbench.steps.base import Step
-from tgbench.steps.corpus import Split, WindowGraphs
+from tgbench.steps.corpus import FilteredWords, Split
 from tgbench.steps.runs import Run
 from tgbench.studies.cell import Cell
 from tgbench.studies.config import ALL, Config
@@ -22,12 +22,12 @@ class CorpusSummary:
     """What the table of corpora reads about one dataset."""
 
     dataset: Dataset
-    graphs: WindowGraphs
+    words: FilteredWords
     splits: dict[str, Split]
 
     @property
     def steps(self) -> list[Step]:
-        return [self.graphs.tokens.corpus, self.graphs, *self.splits.values()]
+        return [self.words.tokens.corpus, self.words, *self.splits.values()]
 
 
 @dataclass(frozen=True)
@@ -171,4 +171,4 @@ def _iterate_rows(study: Study, config: Config) -> Iterator[tuple[Dataset, str, 
 
 def _summarise_corpus(dataset: Dataset, factory: StepFactory) -> CorpusSummary:
     splits = {name: factory.get_split(dataset, name, factory.config.seeds[0], {}) for name in dataset.splits}
-    return CorpusSummary(dataset, factory.create_graphs(dataset, None), splits)
+    return CorpusSummary(dataset, factory.create_filtered_words(dataset, None), splits)

@@ -56,7 +56,7 @@ class RecordedIndex:
             return "the study's ensemble needs probabilities, which are not recorded"
         if not self._keys.isdisjoint(list_equivalent_keys(run)):
             return None
-        if not (rows := self._rows[run.label, run.model]):
+        if not (rows := self._rows[run.dataset, run.model]):
             return "this model is not recorded on this dataset"
         for column, step in {"vectors": run.vectors, "encoder": run.encoder}.items():
             label, recorded_labels = step.label if step else "", {row[column] for row in rows}

@@ -15,10 +15,10 @@ from tgbench.steps.corpus import (
     CorpusVectors,
     Dependencies,
     Embeddings,
+    FilteredWords,
     Split,
     Tokens,
     UserCorpus,
-    WindowGraphs,
 )
 from tgbench.steps.pins import NO_PINS, PinStore
 from tgbench.steps.resolution import (
@@ -120,12 +120,12 @@ class StepFactory:
         split = Split(f"{dataset.name}-seed{seed}", self.get_corpus(dataset), protocol, seed)
         return self._splits.setdefault((dataset.name, protocol, seed), split)
 
-    def create_graphs(self, dataset: Dataset, split: Split | None) -> WindowGraphs:
-        """Return the window graphs of `dataset`. If `split` is None, words are counted over the whole corpus."""
+    def create_filtered_words(self, dataset: Dataset, split: Split | None) -> FilteredWords:
+        """Return the filtered words of `dataset`. If `split` is None, words are counted over the whole corpus."""
         corpus, cleaning = self.get_corpus(dataset), dataset.cleaning
         # Among a few texts nearly every word is rare, and an inductive model may not count the test texts.
         min_count = 1 if split and split.protocol.labels_per_class else cleaning.min_count
-        return WindowGraphs(
+        return FilteredWords(
             corpus.label,
             Tokens(corpus.label, corpus, cleaning.tokeniser),
             self.stop_words if cleaning.drop_stop_words else None,
@@ -166,8 +166,8 @@ class StepFactory:
             overrides[dataset.name] = dataset_overrides
         if run.copies and not run.copies.wordnet:
             overrides["wordnet"] = None
-        if isinstance(run.graphs.stop_words, LocalInput):
-            overrides["stop_words"] = run.graphs.stop_words.label
+        if isinstance(run.words.stop_words, LocalInput):
+            overrides["stop_words"] = run.words.stop_words.label
         if run.dependencies and run.dependencies.parser.label != DEFAULT_PARSER_LABEL:
             overrides["parser"] = run.dependencies.parser.label
         return Cell(name, variant.name, overrides, run)
@@ -220,18 +220,18 @@ class StepFactory:
                 tokeniser,
                 costs.estimate_parsing_cost(dataset, corpus),
             )
-        graphs = self.create_graphs(dataset, None if settings.test_text == "in_training" else split)
+        words = self.create_filtered_words(dataset, None if settings.test_text == "in_training" else split)
         vectors: Step | None = None
         if "vectors" in settings.needs:
             # A user's model may look up words that are not in the corpus.
             is_built_in = model in registry.BUILT_IN_MODELS
-            vectors = CorpusVectors(self.vectors.label, self.vectors, graphs.tokens) if is_built_in else self.vectors
+            vectors = CorpusVectors(self.vectors.label, self.vectors, words.tokens) if is_built_in else self.vectors
         return Run(
             label=dataset.name,
             model=model,
             settings=settings,
             split=split,
-            graphs=graphs,
+            words=words,
             vectors=vectors,
             encoder=encoder,
             embeddings=embeddings,

@@ -37,13 +37,13 @@ def lay_out_window_graph(results: Results) -> WindowGraphLayout | None:
     from tgbench.graphs.window import build_window_adjacency
 
     words, positions = (
-        read_column(results.workspace.ensure_output(run.graphs), name) for name in ("words", "positions")
+        read_column(results.workspace.ensure_output(run.words), name) for name in ("words", "positions")
     )
     row = min(range(len(words)), key=lambda row: abs(len(words[row]) - MAX_WORD_COUNT))
     word_positions, window = torch.tensor([positions[row][:MAX_WORD_COUNT]]), run.settings.model_dump()["window"]
     mask = torch.ones_like(word_positions, dtype=torch.bool)
     edges = build_window_adjacency(word_positions, mask, window)[0].triu(1).nonzero().tolist()
-    dataset = results.plan.config.known_datasets[run.label].heading
+    dataset = results.plan.config.known_datasets[run.dataset].heading
     caption = f"One text of {dataset} as SGNN and ESGNN see it: words are joined if a window of {window} holds both."
     return WindowGraphLayout(caption, words[row][:MAX_WORD_COUNT], edges)
 
@@ -74,7 +74,7 @@ def lay_out_context_graphs(results: Results) -> tuple[str, list[ContextGraphLayo
         layouts.append(
             ContextGraphLayout(f"Epoch {index + 1}: {homophily:.0%} within a class", points, list(graph.edges))
         )
-    dataset = results.plan.config.known_datasets[run.label].heading
+    dataset = results.plan.config.known_datasets[run.dataset].heading
     caption = (
         f"DynGraph-BERT's context graph on {dataset}, built over {text_count} validation texts after each epoch. "
         f"Colours are true classes, which the graph never sees; they repeat after {len(CLASS_COLOURS)}."

@@ -24,9 +24,9 @@ def plot_learning_curves(summary: Summary, results: Results) -> Plot | None:
     first_cells: dict[tuple[str, str], Cell] = {}
     for cell in results.finished:
         if cell.study == summary.name:
-            first_cells.setdefault((cell.run.label, cell.row_name), cell)
+            first_cells.setdefault((cell.run.dataset, cell.row_name), cell)
     curves = [(cell, history) for cell in first_cells.values() if (history := results.load_metadata(cell.run).history)]
-    datasets = [dataset for dataset in summary.datasets if any(cell.run.label == dataset.name for cell, _ in curves)]
+    datasets = [dataset for dataset in summary.datasets if any(cell.run.dataset == dataset.name for cell, _ in curves)]
     if not datasets:
         return None
     figure, panels = create_panels(datasets)
@@ -36,7 +36,7 @@ def plot_learning_curves(summary: Summary, results: Results) -> Plot | None:
         style["linestyle"] = LINE_STYLES[variant_index % len(LINE_STYLES)]
         accuracies = [100 * epoch.validation_accuracy for epoch in history]
         label = format_study_row_label(summary.study, cell.run.model, cell.variant)
-        panels[cell.run.label].plot(range(1, len(history) + 1), accuracies, label=label, markevery=[-1], **style)
+        panels[cell.run.dataset].plot(range(1, len(history) + 1), accuracies, label=label, markevery=[-1], **style)
     for panel in panels.values():
         panel.set(xlabel="Epoch", ylabel="Validation accuracy (%)")
         set_log_x_axis(panel)

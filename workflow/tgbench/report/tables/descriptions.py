@@ -81,10 +81,10 @@ def build_capabilities_table(name: str, plan: Plan) -> Table:
 
 def _measure_corpus(summary: CorpusSummary, workspace: Workspace) -> tuple[dict[str, Any], dict[str, Counter[str]]]:
     """Return the corpus statistics and each split's role counts. Both are empty if a step's output is missing."""
-    corpus = summary.graphs.tokens.corpus
-    if not all(workspace.get_path(step).exists() for step in (corpus, summary.graphs, *summary.splits.values())):
+    corpus = summary.words.tokens.corpus
+    if not all(workspace.get_path(step).exists() for step in (corpus, summary.words, *summary.splits.values())):
         return {}, {}
-    lengths = [len(words) for words in read_column(workspace.get_path(summary.graphs), "positions")]
+    lengths = [len(words) for words in read_column(workspace.get_path(summary.words), "positions")]
     role_counts = {
         name: Counter(read_column(workspace.get_path(split), "role")) for name, split in summary.splits.items()
     }

@@ -11,7 +11,7 @@ def build_failures_block(results: Results) -> Block | None:
     """Return each failed run with its cause and its log. None if no run has failed."""
     failures = {cell.run.path: (cell, failure) for cell, failure in results.failures}.values()
     rows = [
-        [format_row_label(cell.run.model, cell.variant), cell.run.label, str(cell.run.split.seed), f.cause, f.log]
+        [format_row_label(cell.run.model, cell.variant), cell.run.dataset, str(cell.run.split.seed), f.cause, f.log]
         for cell, f in failures
     ]
     unit = "Fold" if all(cell.run.split.protocol.folds for cell, _ in failures) else "Seed"
@@ -21,14 +21,14 @@ def build_failures_block(results: Results) -> Block | None:
 def build_provenance_blocks(results: Results) -> list[Block]:
     """Return the hardware and versions, and the settings of each model's first variant."""
     # A sweep's other points differ only in the setting that its table names.
-    runs = {(cell.run.model, cell.run.label, cell.study): cell.run for cell in reversed(results.finished)}
+    runs = {(cell.run.model, cell.run.dataset, cell.study): cell.run for cell in reversed(results.finished)}
     datasets_by_settings: dict[tuple[str, str], dict[str, None]] = {}
     environments = set()
     for run in runs.values():
         metadata = results.load_metadata(run)
         settings = metadata.settings | {key: name for key in ("vectors", "encoder") if (name := getattr(metadata, key))}
         text = ", ".join(f"{key} {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items())
-        datasets_by_settings.setdefault((format_row_label(run.model), text), {})[run.label] = None
+        datasets_by_settings.setdefault((format_row_label(run.model), text), {})[run.dataset] = None
         versions = ", ".join(f"{name} {version}" for name, version in metadata.versions.items())
         environments.add((metadata.hardware, metadata.commit, versions))
     environment_rows = sorted(map(list, environments))
