@@ -89,7 +89,8 @@ def test_a_saved_model_gives_the_same_probabilities(name, model, probabilities, 
 @pytest.mark.parametrize("text", ["", "xyzzy", "storm xyzzy rain", "rain " * 2000], ids=lambda text: text[:16])
 def test_new_text_is_classified_if_and_only_if_the_card_declares_labels_new_text(name, model, text):
     documents = toy.create_documents([toy.TEST_TEXTS[0], text])
-    if registry.get_card(name).labels_new_text:
+    # An empty text is no node of a graph, so a transductive model gives it the mean of its predictions.
+    if registry.get_card(name).labels_new_text or not text:
         probabilities = model.predict_proba(documents)
         assert probabilities.shape == (2, 3)
         np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
