@@ -24,6 +24,9 @@ class Classifier:
     def __init__(self, settings, device):
         self.settings = settings
 
+    def count_parameters(self):
+        return None
+
     def fit(self, task):
         exec(self.settings.statement)
 

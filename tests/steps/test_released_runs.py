@@ -30,6 +30,7 @@ def run_directories(tmp_path, monkeypatch):
 @pytest.fixture
 def released_revisions(run_directories, monkeypatch):
     """Restore the revisions of b2efae7, so that a later increment does not exempt a run from the test."""
+    monkeypatch.setattr(STEP_TYPES["split"], "grouping_revision", None)
     for metadata, _ in map(load_run, run_directories):
         for kind, revision in metadata.revisions.items():
             if kind != "model":

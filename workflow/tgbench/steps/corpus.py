@@ -126,19 +126,19 @@ class Split(Step):
     """The role of each row of `corpus` under `protocol` at `seed`."""
 
     kind, revision, rule, suffix = "split", 1, "split", ".parquet"
+    grouping_revision: ClassVar[int | None] = 2
+    """That of near-duplicate grouping, so that a change to it keeps the keys of the splits that do not use it."""
 
     corpus: Corpus
     protocol: SplitProtocol
     seed: int
 
     def get_key_fields(self) -> dict[str, Any]:
-        # A revision of its own, so that a change to the grouping keeps the keys of the splits that do not use it.
-        grouping_revision = 2 if self.protocol.group_near_duplicates else None
         return {
             "corpus": self.corpus,
             "protocol": self.protocol,
             "seed": self.seed,
-            "grouping_revision": grouping_revision,
+            "grouping_revision": self.grouping_revision if self.protocol.group_near_duplicates else None,
         }
 
     def build(self, target: Path, workspace: Workspace) -> None:
