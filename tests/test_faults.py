@@ -41,7 +41,7 @@ def download_project(finished_project, tmp_path):
 
 def test_killed_in_a_download_a_graph_a_run_and_a_table(download_project, finished_project):
     project, runs, config = download_project, {}, BASE_OVERRIDES | {"stop_words": "nltk"}
-    for path_part in ("cache/downloads/", "cache/window_graphs/", "runs/toy/naive-bayes/", "tables/supervised.md"):
+    for path_part in ("resources/downloads/", "cache/window_graphs/", "runs/toy/naive-bayes/", "tables/supervised.md"):
         project.run_snakemake(succeeds=False, fault=f"kill:{path_part}", **config)
         assert [path for path in project.directory.parent.rglob(".partial-*") if path_part.split("/")[-2] in str(path)]
         assert runs.items() <= project.list_runs().items()

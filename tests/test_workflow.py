@@ -261,7 +261,7 @@ def test_the_conda_environment_follows_pyproject(finished_project):
     package = tomllib.loads(get_resource_path("pyproject.toml").read_text())["project"]
     for directory in (get_resource_path(), finished_project.directory):
         python, _, pip = yaml.safe_load((directory / "envs/tgbench.yaml").read_text())["dependencies"]
-        assert python.removeprefix("python=") == package["requires-python"].removeprefix(">=")
+        assert python.removeprefix("python=") == package["requires-python"].split(",")[0].removeprefix(">=")
     assert pip == {"pip": [f"tgbench=={package['version']}"]}
 
 
