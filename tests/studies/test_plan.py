@@ -75,6 +75,12 @@ def test_the_small_config_has_every_study_and_model_of_the_default():
     assert len({run.model for run in small.runs}) == 25
 
 
+@pytest.mark.parametrize(("run", "extra_splits"), [(["corpora"], []), (["corpora", "short_text"], ["short_text"])])
+def test_the_table_of_corpora_omits_the_split_of_an_unplanned_study(run, extra_splits):
+    plan = create_plan(load_config(overrides={"run": run, "datasets": ["searchsnippets"], "models": ["tfidf-svm"]}))
+    assert list(plan.get_corpus_summary("searchsnippets").splits) == ["supervised", "few_label", *extra_splits]
+
+
 def test_planning_imports_only_the_selected_models():
     script = """
 import sys

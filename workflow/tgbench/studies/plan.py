@@ -104,7 +104,10 @@ def create_plan(config: Config, extra_targets: Sequence[str] = (), factory: Step
                 seeds = config.seeds[: study.get_max_seeds(model, variant.name, dataset.name)]
                 cells += [factory.create_cell(name, study, dataset, model, variant, seed) for seed in seeds]
     summarised = [name for study in studies.values() if study.shows == "corpora" for name in study.datasets]
-    summaries = {name: _summarise_corpus(config.known_datasets[name], factory) for name in summarised}
+    # The split of an unplanned study may not fit a sampled corpus. The papers' two splits are always shown.
+    shown_splits = {"supervised", "few_label", *(study.split for study in studies.values())}
+    omitted_splits = {study.split for study in config.studies.values()} - shown_splits
+    summaries = {name: _summarise_corpus(config.known_datasets[name], omitted_splits, factory) for name in summarised}
     plan = Plan(config, list(extra_targets), studies, cells, summaries, tunings)
     if not config.reuse_recorded:
         return plan
@@ -169,6 +172,7 @@ def _iterate_rows(study: Study, config: Config) -> Iterator[tuple[Dataset, str, 
                 yield config.known_datasets[name], model, variant
 
 
-def _summarise_corpus(dataset: Dataset, factory: StepFactory) -> CorpusSummary:
-    splits = {name: factory.get_split(dataset, name, factory.config.seeds[0], {}) for name in dataset.splits}
+def _summarise_corpus(dataset: Dataset, omitted_splits: set[str], factory: StepFactory) -> CorpusSummary:
+    names = [name for name in dataset.splits if name not in omitted_splits]
+    splits = {name: factory.get_split(dataset, name, factory.config.seeds[0], {}) for name in names}
     return CorpusSummary(dataset, factory.create_filtered_words(dataset, None), splits)
