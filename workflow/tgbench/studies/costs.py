@@ -72,7 +72,7 @@ def estimate_report_cost(figure_count: int, run_count: int) -> float:
 
 def runs_encoder(settings: ModelSettings) -> bool:
     """Return whether a run uses its encoder itself, and not only the embeddings of an earlier step."""
-    trains_student = isinstance(settings, SentenceSettings) and hasattr(settings, "precision")
+    trains_student = isinstance(settings, SentenceSettings) and settings.uses_device
     return "encoder" in settings.needs and ("embeddings" not in settings.needs or trains_student)
 
 
