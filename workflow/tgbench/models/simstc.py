@@ -137,7 +137,8 @@ def compute_nt_xent(p: Tensor, q: Tensor, temperature: float) -> Tensor:
     """Return the loss of identifying each row's partner among all other rows of `p` and `q` [documents, hidden]."""
     z = F.normalize(torch.cat([p, q]))
     similarities = (z / temperature) @ z.T
-    similarities.diagonal().fill_(-torch.inf)
+    # The softmax and its gradient are 0 at -inf, so autograd need not track this write, and saves a copy of the matrix.
+    similarities.detach().fill_diagonal_(-torch.inf)
     return F.cross_entropy(similarities, torch.arange(len(z), device=z.device).roll(len(p)))
 
 
