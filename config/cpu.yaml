@@ -35,7 +35,7 @@ studies:
       bertgcn: *one_small
       setfit: &long_texts {max_seeds: {ohsumed: 1, r8: 1}}
       sthgn-style: *long_texts
-      knn-distill: *one
+      knn-distill: {settings: {student_encoder: *small}}
   label_budget:
     max_seeds: 3
     rows:

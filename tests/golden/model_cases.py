@@ -105,6 +105,7 @@ def build_task(settings: ModelSettings, scratch_directory: Path, label_count: in
         vectors=vectors if "vectors" in settings.needs else None,
         encoder=inputs.create_encoder(scratch_directory) if "encoder" in settings.needs else None,
         copies=copies if "copies" in settings.needs else [],
+        second_encoder=inputs.create_encoder(scratch_directory, weight_std=0.1) if settings.second_encoder else None,
     )
 
 
@@ -215,7 +216,8 @@ def create_model_cases() -> list[GoldenCase]:
         add_case(model, "thresholds", compute_threshold_outputs)
         if "max_words" in registry.get_card(model).settings.model_fields:
             add_case(model, "long_text", compute_long_text_outputs)
-    unshipped = [*((model, {}) for model in registry.BUILT_IN_MODELS), ("knn-distill", {"rounds": 2})]
+    unshipped = [(model, {}) for model in registry.BUILT_IN_MODELS]
+    unshipped += [("knn-distill", {"rounds": 2}), ("knn-distill", {"student_encoder": "other"})]
     for model, settings in [*unshipped, *generate_shipped_settings(), *generate_switched_settings()]:
         variant = {key: value for key, value in settings.items() if key not in EPOCH_LIMIT_KEYS | UNVARIED_KEYS}
         add_case(model, format_settings(variant), compute_variant_outputs, variant)

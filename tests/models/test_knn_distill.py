@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -45,6 +47,22 @@ def test_precomputed_embeddings_stand_for_the_frozen_encoder_alone(tiny_encoder)
     np.testing.assert_allclose(actual, expected, atol=1e-3)
     table = classifier.predict_table(new_texts, explain=True)
     np.testing.assert_allclose(table["confidence"].astype(float), expected.max(axis=1), atol=1e-3)
+
+
+def test_a_student_of_another_dimension_is_trained_and_saved_with_the_model(tiny_encoder, narrow_encoder, tmp_path):
+    student_directory = shutil.copytree(narrow_encoder, tmp_path / "student")
+    settings = {"student_encoder": str(student_directory), "student_steps": 3, "rounds": 2}
+    classifier = tgbench.TextClassifier("knn-distill", encoder=tiny_encoder, settings=settings)
+    classifier.fit(toy.TEST_TEXTS, toy.TEST_LABELS).save(tmp_path / "model")
+    new_texts = toy.generate_examples(6, seed=5)[0]
+    initial, tuned = (
+        e.embed(new_texts) for e in (load_sentence_encoder(narrow_encoder, 64), classifier.model_.student)
+    )
+    assert tuned.shape == (6, 16)
+    assert not np.allclose(tuned, initial, atol=1e-4)
+    shutil.rmtree(student_directory)
+    actual = tgbench.load(tmp_path / "model").predict_proba(new_texts)
+    np.testing.assert_allclose(actual, classifier.predict_proba(new_texts), atol=1e-5)
 
 
 def test_precomputed_embeddings_of_another_dimension_are_rejected(tiny_encoder):

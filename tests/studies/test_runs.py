@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -91,6 +92,16 @@ def test_an_ensemble_needs_validation_rows_of_either_kind(validation_per_class, 
         workspace.ensure_output(run)
     models = collect_scores(Results(plan, workspace))[0]["model"].tolist()
     assert models == ["tfidf-svm"] * 2 + ["ensemble"] * ensemble_count
+
+
+def test_a_run_depends_on_the_content_of_its_second_encoder(create_toy_plan, tiny_encoder, narrow_encoder, tmp_path):
+    settings, runs, predictions = {"student_encoder": str(tmp_path / "student"), "student_steps": 2}, [], []
+    for encoder in tiny_encoder, narrow_encoder:
+        shutil.copytree(encoder, tmp_path / "student", dirs_exist_ok=True)
+        runs += create_toy_plan("knn-distill", settings).runs
+        predictions.append(load_run(Workspace(tmp_path).ensure_output(runs[-1]))[1])
+    assert runs[0].key != runs[1].key
+    assert not predictions[0].equals(predictions[1])
 
 
 def test_a_nan_loss_fails_the_job_and_leaves_no_score(create_toy_plan, tmp_path):

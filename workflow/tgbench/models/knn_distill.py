@@ -1,11 +1,11 @@
-"""kNN-distill: kNN-smooth teaches a copy of its encoder, and is then fitted again on both encoders.
+"""kNN-distill: kNN-smooth teaches a student encoder, and is then fitted again on both encoders.
 
 It is noisy-student training (Xie et al. 2020) with a graph as the teacher. As in DynGraph-BERT, the graph follows the
 encoder, but it is rebuilt once a round and not once an epoch.
 
 p = kNN-smooth(e)                                   e: the frozen embedding
 each round:
-    f ← fine-tuned on noisy texts to predict p      f: the student, at first a copy of the encoder
+    f ← fine-tuned on noisy texts to predict p      f: the student, at first `student_encoder` or a copy of e
     p = kNN-smooth([e; student_weight f])           each centred, at unit length
 
 The student has seen every label, so cross-validation would flatter it. The mixing weights stay those of the first fit,
@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
@@ -39,10 +39,16 @@ GRAPH_PARTS = ("train", "unlabelled", "test")
 
 
 class Settings(knn_smooth.Settings, StudentSettings):
+    student_encoder: str | None = Field(default=None, min_length=1)
+    """The hub name or directory of the encoder to fine-tune. None is a copy of the frozen one."""
     rounds: PositiveInt = 1
     """How often the student is trained and the graph rebuilt."""
     student_weight: PositiveFloat = 1.0
     """The length of the student's embedding, relative to that of the frozen one."""
+
+    @property
+    def second_encoder(self) -> str | None:
+        return self.student_encoder
 
     @property
     def uses_device(self) -> bool:
@@ -55,7 +61,7 @@ class Settings(knn_smooth.Settings, StudentSettings):
 
 CARD = Card(
     title="kNN-distill",
-    summary="kNN-smooth, fitted again after its own predictions have fine-tuned a copy of its encoder",
+    summary="kNN-smooth, fitted again after its own predictions have fine-tuned a student encoder",
     settings=Settings,
     revision=1,
     word_order=True,
@@ -76,13 +82,14 @@ class Classifier(knn_smooth.Classifier):
         self.start(task)
         self.student = None
         texts = task.train + task.unlabelled + task.test
-        frozen = tuned = self.embed(texts)
+        frozen = self.embed(texts)
         super().fit(attach_embeddings(task, frozen, GRAPH_PARTS))
         calibration_texts = texts.take(label_count + rng.permutation(len(texts) - label_count)[:CALIBRATION_TEXT_COUNT])
         confidence = self.predict_proba(calibration_texts).max(axis=1).mean() if len(calibration_texts) else None
 
-        student = self.load_trainable_encoder()
-        if frozen.shape[1] != student.embedding_dim:
+        student = self._load_encoder(task.second_encoder or self.encoder_directory, precision=None)
+        tuned = None if task.second_encoder else frozen
+        if tuned is not None and frozen.shape[1] != student.embedding_dim:
             raise InputError(
                 f"embeddings has {frozen.shape[1]} columns, but the encoder that knn-distill fine-tunes gives "
                 f"{student.embedding_dim}. Set encoder to the one that computed them, or omit embeddings."
@@ -98,7 +105,8 @@ class Classifier(knn_smooth.Classifier):
                 drawn_texts, is_labelled = texts.take(rows), rows < label_count
                 probabilities = self.predict_proba(drawn_texts)
                 probabilities[is_labelled] = task.labels[rows[is_labelled], None] == np.arange(task.classes)
-                train_student(student, drawn_texts.texts, tuned[rows], probabilities, batches, settings, precision, rng)
+                embeddings = student.embed(drawn_texts.texts) if tuned is None else tuned[rows]
+                train_student(student, drawn_texts.texts, embeddings, probabilities, batches, settings, precision, rng)
                 with TemporaryDirectory() as directory:
                     student.save(Path(directory))
                     self.student = self._load_encoder(Path(directory), settings.embedding_precision)
@@ -109,8 +117,8 @@ class Classifier(knn_smooth.Classifier):
                     self.w, self.shift = scale * self.w, scale * self.shift
 
     def fit_joined(self, task: Task, frozen: np.ndarray, tuned: np.ndarray) -> None:
-        """Fit kNN-smooth on both embeddings of the task's texts, each [texts, embedding_dim]."""
-        self.centres = np.stack([frozen.mean(axis=0), tuned.mean(axis=0)])
+        """Fit kNN-smooth on both embeddings of the task's texts, each [texts, its encoder's dimension]."""
+        self.centres = np.hstack([frozen.mean(axis=0), tuned.mean(axis=0)])
         super().fit(attach_embeddings(task, self.join_embeddings(frozen, tuned), GRAPH_PARTS))
 
     def choose_mixing_weights(self, *arguments: Any) -> np.ndarray:
@@ -119,8 +127,9 @@ class Classifier(knn_smooth.Classifier):
         return self.first_weights
 
     def join_embeddings(self, frozen: np.ndarray, tuned: np.ndarray) -> np.ndarray:
-        """Return [texts, 2 embedding_dim] at unit length."""
-        parts = normalize(frozen - self.centres[0]), self.settings.student_weight * normalize(tuned - self.centres[1])
+        """Return [texts, the sum of both dimensions] at unit length."""
+        frozen_centre, tuned_centre = np.split(self.centres, [frozen.shape[1]])
+        parts = normalize(frozen - frozen_centre), self.settings.student_weight * normalize(tuned - tuned_centre)
         return normalize(np.hstack(parts))
 
     def compute_centred_embeddings(self, documents: Documents) -> np.ndarray:
@@ -142,7 +151,8 @@ class Classifier(knn_smooth.Classifier):
     def load(self, directory: Path) -> None:
         super().load(directory)
         self.student = self._load_encoder(directory / "student", self.settings.embedding_precision)
-        self.centres = np.load(directory / "centres.npy")
+        # Version 0.2.0 saved the two centres as rows.
+        self.centres = np.load(directory / "centres.npy").ravel()
 
 
 def find_logit_scale(logits: np.ndarray, mean_confidence: float) -> float:

@@ -84,6 +84,7 @@ class Run(Step):
     """The config's device, if the run is a timing: on one thread, while no other job runs."""
     cost: float
     """Estimated seconds of one core."""
+    second_encoder: Step | None = None
 
     @property
     def dataset(self) -> str:
@@ -100,6 +101,7 @@ class Run(Step):
             "graphs": self.words,  # Stored keys depend on this name.
             "vectors": self.vectors.source if isinstance(self.vectors, CorpusVectors) else self.vectors,
             "encoder": self.encoder,
+            "second_encoder": self.second_encoder,
             "embeddings": self.embeddings,
             "dependencies": self.dependencies,
             "copies": self.copies,
@@ -213,7 +215,8 @@ class Run(Step):
         cpu_seconds = self.embeddings.read_cpu_seconds(workspace) if self.embeddings else 0
         timings = seconds * share, None if cpu_seconds is None else cpu_seconds * share
         graph = workspace.get_path(self.corpus_graph) if self.corpus_graph else None
-        task = replace(task, copies=copies, graph=graph)
+        second_encoder = workspace.get_path(self.second_encoder) if self.second_encoder else None
+        task = replace(task, copies=copies, graph=graph, second_encoder=second_encoder)
         return RunInputs(task, classes, documents, roles, *timings)
 
     def build(self, target: Path, workspace: Workspace) -> None:

@@ -197,6 +197,7 @@ class StepFactory:
             raise InputError(f"The variant {variant.name!r} names an `encoder`, but {model} uses none.")
         row_encoder = variant_encoder or study.get_row_encoder(model, variant.name)
         encoder = self.get_encoder(model, corpus, row_encoder) if needs_encoder else None
+        second_encoder = self._resolve_encoder(settings.second_encoder, self.pins) if settings.second_encoder else None
         embeddings = dependencies = None
         if encoder and "embeddings" in settings.needs:
             max_tokens = getattr(settings, "max_tokens", SentenceSettings().max_tokens)
@@ -238,7 +239,8 @@ class StepFactory:
             dependencies=dependencies,
             copies=AugmentedTexts(split.label, split, self.wordnet) if "copies" in settings.needs else None,
             timed_on=self.config.device if study.shows == "epoch_time" else None,
-            cost=costs.estimate_run_cost(card, settings, dataset, split, encoder),
+            cost=costs.estimate_run_cost(card, settings, dataset, split, second_encoder or encoder),
+            second_encoder=second_encoder,
         )
 
 

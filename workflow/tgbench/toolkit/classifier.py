@@ -178,6 +178,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             encoder_path,
             len(name_texts),
         )
+        if name := model.settings.second_encoder:
+            task = replace(task, second_encoder=fetch_resource(resolution.resolve_encoder(name)))
         task = attach_task_embeddings(model, task)
         if "copies" in needs:
             wordnet_path = fetch_nltk_resource("wordnet", self.wordnet) if self.wordnet else None

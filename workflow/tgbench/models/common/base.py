@@ -46,6 +46,8 @@ class Task:
     """A cached `TextGraph` of the training, validation, unlabelled and test documents, if the workflow built one."""
     class_name_count: int = 0
     """How many of the last training documents are class names, which cross-validation must never hold out."""
+    second_encoder: Path | None = None
+    """Like `encoder`, if the settings have a `second_encoder`."""
 
 
 class Model[S: ModelSettings](ABC):

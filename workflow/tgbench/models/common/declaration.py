@@ -37,6 +37,11 @@ class ModelSettings(StrictModel):
         return set()
 
     @property
+    def second_encoder(self) -> str | None:
+        """The hub name or directory of an encoder that the model needs beside the run's `encoder`."""
+        return None
+
+    @property
     def test_text(self) -> TestText:
         """When the model sees test texts other than the one that it is labelling."""
         return "unused"
