@@ -10,10 +10,12 @@ from hypothesis import settings
 
 from tests import toy
 from tests.project import Project, install_wheel
+from tgbench.training.garbage_collection import reduce_full_collections
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 # Tiny tensors run faster on one thread.
 torch.set_num_threads(1)
+reduce_full_collections()
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -17,19 +17,24 @@ DEVICE = os.environ.get("TGBENCH_TEST_DEVICE", "auto")
 FAST_SETTINGS = {"epochs": 25, "patience": 25, "learning_rate": 0.005, "batch_size": 16}
 # Adadelta's rate is a factor on a step size that it finds itself.
 SETTING_OVERRIDES = {"textcnn": {"learning_rate": 1.0}, "knn-distill": {"student_steps": 10}}
+# The second epoch covers the state that the first one leaves.
+TWO_EPOCH_SETTINGS = {"epochs": 2, "alone_epochs": 2, "batch_size": 32, "max_steps": 3, "min_steps": 3}
 if IS_SIMULATED := DEVICE == "simulated":
-    # Every operator runs Python there. The second epoch covers the state that the first one leaves.
-    FAST_SETTINGS |= {"epochs": 2, "alone_epochs": 2, "batch_size": 32, "max_steps": 3, "min_steps": 3}
+    # Every operator runs Python there.
+    FAST_SETTINGS |= TWO_EPOCH_SETTINGS
+else:
+    # Its epochs have five times the steps, for the augmented texts.
+    SETTING_OVERRIDES["dyngraph-bert"] = {"epochs": 8}
 
 
-def create_model(name, device=DEVICE):
+def create_model(name, device=DEVICE, **overrides):
     fields = registry.get_card(name).settings.model_fields
-    settings = FAST_SETTINGS | SETTING_OVERRIDES.get(name, {})
+    settings = FAST_SETTINGS | SETTING_OVERRIDES.get(name, {}) | overrides
     return registry.create_model(name, {key: value for key, value in settings.items() if key in fields}, device)
 
 
-def train_model(name, encoder, seed=0):
-    model = create_model(name)
+def train_model(name, encoder, seed=0, **overrides):
+    model = create_model(name, **overrides)
     model.fit(toy.create_task(model.settings, encoder, seed))
     return model
 
@@ -57,10 +62,11 @@ def test_learns_a_separable_problem(probabilities):
 
 
 @pytest.mark.skipif(IS_SIMULATED, reason="the simulated device uses the CPU's generator")
-def test_the_same_seed_gives_the_same_probabilities(name, tiny_encoder, probabilities):
-    repeated = train_model(name, tiny_encoder).predict_proba(toy.create_documents(toy.TEST_TEXTS))
+def test_the_same_seed_gives_the_same_probabilities(name, tiny_encoder):
+    documents = toy.create_documents(toy.TEST_TEXTS)
+    first, second = (train_model(name, tiny_encoder, **TWO_EPOCH_SETTINGS).predict_proba(documents) for _ in range(2))
     # A GPU adds up some gradients in the order in which its threads finish.
-    np.testing.assert_allclose(repeated, probabilities, rtol=0, atol=0.02 if torch.cuda.is_available() else 0)
+    np.testing.assert_allclose(first, second, rtol=0, atol=0.02 if torch.cuda.is_available() else 0)
 
 
 def test_padding_and_neighbours_in_the_batch_change_nothing(model, probabilities, monkeypatch):
