@@ -43,6 +43,7 @@ def label_points(panel: Axes, points: np.ndarray, labels: Sequence[str], colours
             tuple(distance * direction),
             textcoords="offset points",
             fontsize=FONT_SIZE,
+            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0},
             ha=("left", "center", "right")[int(2 * anchor[0])],
             va=("bottom", "center", "top")[int(2 * anchor[1])],
             arrowprops=leader if distance > DISTANCES[0] else None,
