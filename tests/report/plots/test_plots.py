@@ -104,6 +104,12 @@ def test_clustered_points_get_labels_that_do_not_overlap():
     assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
 
 
+def test_rows_that_differ_only_in_their_settings_have_distinct_labels_in_the_published_plot():
+    runs = [{}, {"settings": '{"hidden": 8}'}]
+    (panel,) = plot_published([create_summary("supervised", runs, "mr")]).figure.axes
+    assert len({label.get_text() for label in panel.get_yticklabels()}) == 2
+
+
 def test_each_published_value_is_hollow_and_in_its_datasets_panel():
     runs = [{"accuracy": 70.0}, {"accuracy": 90.0, "dataset": "r8"}, {"model": "tfidf-svm"}]
     panels = plot_published([create_summary("supervised", runs, "mr", "r8")]).figure.axes

@@ -46,6 +46,8 @@ def _plot_study(figure: SubFigure, summary: Summary) -> pd.DataFrame:
         mark_outdated(format_row_label(row.model, row.variant, encoder_name), data[data["row"] == row.index])
         for row, encoder_name in zip(rows, encoder_names, strict=True)
     ]
+    # Rows that differ only in their settings, vectors or revision need their full labels.
+    labels = [row.label if labels.count(label) > 1 else label for row, label in zip(rows, labels, strict=True)]
     figure.suptitle(f"{summary.title}: test accuracy (%)", fontsize=10, fontweight="bold")
     runs = []
     for dataset, panel in zip(datasets, create_dot_panels(figure, datasets, labels, len(datasets)), strict=True):
