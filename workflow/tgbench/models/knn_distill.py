@@ -5,7 +5,7 @@ encoder, but it is rebuilt once a round and not once an epoch.
 
 p = kNN-smooth(e)                                   e: the frozen embedding
 each round:
-    f ← fine-tuned on noisy texts to predict p      f: the student, at first `student_encoder` or a copy of e
+    f ← fine-tuned on noisy texts to predict p      f: the student, at first student_encoder or the frozen one
     p = kNN-smooth([e; student_weight f])           each centred, at unit length
 
 The student has seen every label, so cross-validation would flatter it. The mixing weights stay those of the first fit,
