@@ -51,27 +51,19 @@ def empty_user_model_registry(monkeypatch):
     monkeypatch.setattr("tgbench.models.common.registry.user_models", {})
 
 
-def write_encoder(directory, hidden_size):
-    """Write a two-layer BERT of random weights to `directory`, and return it."""
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """A directory with a two-layer BERT of random weights."""
     from transformers import BertConfig, BertModel, BertTokenizer
 
+    directory = tmp_path_factory.mktemp("tiny-encoder")
     letters = [*string.ascii_lowercase, *(f"##{letter}" for letter in string.ascii_lowercase)]
     pieces = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *toy.WORDS, *letters])
     BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)}).save_pretrained(directory)
     torch.manual_seed(0)
-    sizes = {"hidden_size": hidden_size, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
     BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=64, **sizes)).save_pretrained(directory)
     return directory
-
-
-@pytest.fixture(scope="session")
-def tiny_encoder(tmp_path_factory):
-    return write_encoder(tmp_path_factory.mktemp("tiny-encoder"), hidden_size=32)
-
-
-@pytest.fixture(scope="session")
-def narrow_encoder(tmp_path_factory):
-    return write_encoder(tmp_path_factory.mktemp("narrow-encoder"), hidden_size=16)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 import tgbench
 from tests import toy
+from tests.encoders import save_encoder
 from tgbench.errors import InputError
 from tgbench.features.encoder import load_sentence_encoder
 from tgbench.models import knn_distill, knn_smooth
@@ -49,14 +50,15 @@ def test_precomputed_embeddings_stand_for_the_frozen_encoder_alone(tiny_encoder)
     np.testing.assert_allclose(table["confidence"].astype(float), expected.max(axis=1), atol=1e-3)
 
 
-def test_a_student_of_another_dimension_is_trained_and_saved_with_the_model(tiny_encoder, narrow_encoder, tmp_path):
-    student_directory = shutil.copytree(narrow_encoder, tmp_path / "student")
+def test_a_student_of_another_dimension_is_trained_and_saved_with_the_model(tiny_encoder, tmp_path):
+    student_directory = tmp_path / "student"
+    save_encoder(student_directory, "bert")
     settings = {"student_encoder": str(student_directory), "student_steps": 3, "rounds": 2}
     classifier = tgbench.TextClassifier("knn-distill", encoder=tiny_encoder, settings=settings)
     classifier.fit(toy.TEST_TEXTS, toy.TEST_LABELS).save(tmp_path / "model")
     new_texts = toy.generate_examples(6, seed=5)[0]
     initial, tuned = (
-        e.embed(new_texts) for e in (load_sentence_encoder(narrow_encoder, 64), classifier.model_.student)
+        e.embed(new_texts) for e in (load_sentence_encoder(student_directory, 64), classifier.model_.student)
     )
     assert tuned.shape == (6, 16)
     assert not np.allclose(tuned, initial, atol=1e-4)

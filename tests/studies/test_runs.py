@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -11,6 +10,7 @@ import pytest
 import torch
 
 from tests import toy
+from tests.encoders import save_encoder
 from tests.golden.input_files import create_spacy_model
 from tests.wordnet import write_wordnet
 from tgbench.analysis.results import Results
@@ -94,10 +94,10 @@ def test_an_ensemble_needs_validation_rows_of_either_kind(validation_per_class, 
     assert models == ["tfidf-svm"] * 2 + ["ensemble"] * ensemble_count
 
 
-def test_a_run_depends_on_the_content_of_its_second_encoder(create_toy_plan, tiny_encoder, narrow_encoder, tmp_path):
+def test_a_run_depends_on_the_content_of_its_second_encoder(create_toy_plan, tmp_path):
     settings, runs, predictions = {"student_encoder": str(tmp_path / "student"), "student_steps": 2}, [], []
-    for encoder in tiny_encoder, narrow_encoder:
-        shutil.copytree(encoder, tmp_path / "student", dirs_exist_ok=True)
+    for architecture in "bert", "distilbert":
+        save_encoder(tmp_path / "student", architecture)
         runs += create_toy_plan("knn-distill", settings).runs
         predictions.append(load_run(Workspace(tmp_path).ensure_output(runs[-1]))[1])
     assert runs[0].key != runs[1].key
