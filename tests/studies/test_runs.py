@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 import threading
@@ -104,6 +103,11 @@ def test_a_run_depends_on_the_content_of_its_second_encoder(create_toy_plan, tmp
     assert not predictions[0].equals(predictions[1])
 
 
+def test_a_missing_second_encoder_is_not_reported_as_the_first(create_toy_plan, tmp_path):
+    with pytest.raises(InputError, match=r"second encoder of knn-distill: there is no file or directory .*missing"):
+        create_toy_plan("knn-distill", {"student_encoder": str(tmp_path / "missing")})
+
+
 def test_a_nan_loss_fails_the_job_and_leaves_no_score(create_toy_plan, tmp_path):
     plan, workspace = create_toy_plan("swem", {"learning_rate": 1e30}, seeds=2), Workspace(tmp_path)
     job = TrainingJob("toy", tuple(plan.runs))
@@ -148,8 +152,7 @@ from tgbench.job import parse_arguments, run_job
 for output in sys.argv[1:]:
     run_job(parse_arguments(["train", output, "--manifest", "manifest.json"]))"""
     outputs = [path for path in manifest.content["jobs"] if path.endswith(".done")]
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    subprocess.run([sys.executable, "-c", script, *outputs], cwd=tmp_path, env=environment, check=True)
+    subprocess.run([sys.executable, "-c", script, *outputs], cwd=tmp_path, check=True)
     assert {path.name for path in tmp_path.glob("results/runs/toy/*")} == set(registry.BUILT_IN_MODELS)
 
 

@@ -197,7 +197,9 @@ class StepFactory:
             raise InputError(f"The variant {variant.name!r} names an `encoder`, but {model} uses none.")
         row_encoder = variant_encoder or study.get_row_encoder(model, variant.name)
         encoder = self.get_encoder(model, corpus, row_encoder) if needs_encoder else None
-        second_encoder = self._resolve_encoder(settings.second_encoder, self.pins) if settings.second_encoder else None
+        second_encoder = None
+        if settings.second_encoder:
+            second_encoder = self._resolve_encoder(settings.second_encoder, self.pins, f"The second encoder of {model}")
         embeddings = dependencies = None
         if encoder and "embeddings" in settings.needs:
             max_tokens = getattr(settings, "max_tokens", SentenceSettings().max_tokens)

@@ -179,7 +179,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             len(name_texts),
         )
         if name := model.settings.second_encoder:
-            task = replace(task, second_encoder=fetch_resource(resolution.resolve_encoder(name)))
+            second_encoder = resolution.resolve_encoder(name, config_key=f"The second encoder of {model_name}")
+            task = replace(task, second_encoder=fetch_resource(second_encoder))
         task = attach_task_embeddings(model, task)
         if "copies" in needs:
             wordnet_path = fetch_nltk_resource("wordnet", self.wordnet) if self.wordnet else None
