@@ -13,7 +13,8 @@ from tests.project import Project, install_wheel
 from tgbench.training.garbage_collection import reduce_full_collections
 
 os.environ["HF_HUB_OFFLINE"] = "1"
-# Tiny tensors run faster on one thread.
+# Tiny tensors run faster on one thread. The variable is for the xdist workers and subprocesses, which share the cores.
+os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 reduce_full_collections()
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
