@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 from functools import cache
 from importlib.metadata import version
@@ -24,10 +25,20 @@ def describe_environment(ran_on: str) -> dict[str, Any]:
 
 @cache
 def get_processor_name() -> str:
-    """Return the CPU's model name, or its architecture if /proc/cpuinfo has none."""
     cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    return next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
+    return parse_processor_name(cpuinfo.read_text() if cpuinfo.exists() else "")
+
+
+def parse_processor_name(cpuinfo: str) -> str:
+    """Return the model name in `cpuinfo`, or else the architecture.
+
+    Hypervisors give all generations one name, without a product number. Such a name gets the CPUID family and model.
+    """
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.+)$", cpuinfo, re.MULTILINE))
+    name = fields.get("model name", platform.machine())
+    if "cpu family" in fields and not re.search(r"\d{3}", name):
+        return f"{name} (family {fields['cpu family']} model {fields['model']})"
+    return name
 
 
 @cache
