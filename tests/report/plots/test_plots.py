@@ -110,6 +110,12 @@ def test_rows_that_differ_only_in_their_settings_have_distinct_labels_in_the_pub
     assert len({label.get_text() for label in panel.get_yticklabels()}) == 2
 
 
+def test_a_rows_title_is_its_label_in_the_published_plot():
+    study = {"models": ["esgnn", "sgnn"], "rows": {"esgnn": {"title": "Ours"}}}
+    (panel,) = plot_published([create_summary(study, [{}, {"model": "sgnn"}], "mr")]).figure.axes
+    assert [label.get_text() for label in panel.get_yticklabels()] == ["Ours", "SGNN"]
+
+
 def test_each_published_value_is_hollow_and_in_its_datasets_panel():
     runs = [{"accuracy": 70.0}, {"accuracy": 90.0, "dataset": "r8"}, {"model": "tfidf-svm"}]
     panels = plot_published([create_summary("supervised", runs, "mr", "r8")]).figure.axes
