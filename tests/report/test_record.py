@@ -202,7 +202,7 @@ def test_the_overview_has_measured_beside_published_on_each_models_default_encod
         "| C-BERT | the paper's model | 86.0 (86.1) | not run (98.3) |",
         "| HeteGCN | the paper's baseline | 75.0 | not run |",
         "| TF-IDF SVM | not in the paper | 70.0 | not run |",
-        "| DynGraph-BERT | the paper's model | 88.0 (90.9) |",
+        "| DynGraph-BERT, inductive | the paper's model | 88.0 (90.9) |",
     ]
     assert all(text in figure for text in ("(results/recorded/overview.png)", "every dataset: TF-IDF SVM; HeteGCN."))
     assert (RECORDED / "overview.png").is_file()
@@ -215,6 +215,12 @@ def test_the_overview_figure_averages_only_datasets_that_are_comparable_with_the
     assert panel.lines[0].get_xdata().tolist() == pytest.approx([(80.93 + 98.23) / 2, 88])
     assert panel.get_xlabel().endswith("MR, R8")
     assert plot_overview(build_overviews([create_summary("supervised", runs[2:], "searchsnippets")], [])) is None
+
+
+def test_a_rows_title_is_its_name_in_the_overview():
+    study = {"models": ["esgnn", "sgnn"], "rows": {"esgnn": {"title": "Ours"}}}
+    (overview,) = build_overviews([create_summary(study, [{}, {"model": "sgnn"}], "mr")], [])
+    assert [row.name for row in overview.rows] == ["Ours", "SGNN"]
 
 
 def test_an_older_revision_is_marked_in_every_table_and_figure(monkeypatch):

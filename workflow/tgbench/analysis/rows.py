@@ -113,6 +113,12 @@ def format_study_row_label(study: Study, model: str, variant: str, *details: str
     return ", ".join(filter(None, [title, variant.removeprefix(series).strip(), *details]))
 
 
+def format_short_row_label(study: Study, row: Row) -> str:
+    """Return the label of `row` without its settings, its vectors, a default encoder and `OUTDATED_MARK`."""
+    encoder_name = "" if row.has_default_encoder else shorten_encoder_name(row.encoder)
+    return format_study_row_label(study, row.model, row.variant, encoder_name, row.revision_label)
+
+
 def mark_outdated(text: str, runs: pd.DataFrame) -> str:
     """Return `text`, followed by `OUTDATED_MARK` if any of `runs` is of an older revision."""
     return f"{text} {OUTDATED_MARK}" if has_outdated_runs(runs) else text

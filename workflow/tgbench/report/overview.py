@@ -6,7 +6,7 @@ from enum import StrEnum
 import pandas as pd
 
 from tgbench.analysis.published import CITATIONS, COMPARABLE_DATASETS, get_published_value
-from tgbench.analysis.rows import Row, format_row_label, mark_outdated, shorten_encoder_name
+from tgbench.analysis.rows import Row, format_short_row_label, mark_outdated
 from tgbench.analysis.summary import Summary
 from tgbench.report.notes import describe_provenance, format_range
 from tgbench.studies.dataset import Dataset, load_published_datasets
@@ -114,11 +114,5 @@ def _get_role(summary: Summary, row: Row) -> Role:
 def _build_row(summary: Summary, row: Row, dataset_names: list[str]) -> OverviewRow:
     data = summary.data[summary.data["row"] == row.index].set_index("dataset").reindex(dataset_names)
     published = pd.to_numeric(data["published_accuracy"], errors="coerce")
-    details = [
-        "" if row.variant == "inductive" else row.variant,
-        "" if row.has_default_encoder else shorten_encoder_name(row.encoder),
-        row.revision_label,
-    ]
-    return OverviewRow(
-        format_row_label(row.model, *details), _get_role(summary, row), data["accuracy"], published, row.runs
-    )
+    name = format_short_row_label(summary.study, row)
+    return OverviewRow(name, _get_role(summary, row), data["accuracy"], published, row.runs)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
-from tgbench.analysis.rows import format_study_row_label, mark_outdated, shorten_encoder_name
+from tgbench.analysis.rows import format_short_row_label, mark_outdated
 from tgbench.analysis.summary import Summary
 from tgbench.report.notes import describe_provenance, describe_seed_counts
 from tgbench.report.plots.style import RC_PARAMS, ROW_HEIGHT_INCHES, Plot, create_dot_panels, get_model_style
@@ -41,14 +41,8 @@ def _plot_study(figure: SubFigure, summary: Summary) -> pd.DataFrame:
     data = summary.data_with_published
     rows = [summary.rows[index] for index in data["row"].unique()]
     datasets = [dataset for dataset in summary.datasets if dataset.name in set(data["dataset"])]
-    encoder_names = ["" if row.has_default_encoder else shorten_encoder_name(row.encoder) for row in rows]
-    labels = [
-        mark_outdated(
-            format_study_row_label(summary.study, row.model, row.variant, encoder_name), data[data["row"] == row.index]
-        )
-        for row, encoder_name in zip(rows, encoder_names, strict=True)
-    ]
-    # Rows that differ only in their settings, vectors or revision need their full labels.
+    labels = [mark_outdated(format_short_row_label(summary.study, row), data[data["row"] == row.index]) for row in rows]
+    # Rows that differ only in their settings or vectors need their full labels.
     labels = [row.label if labels.count(label) > 1 else label for row, label in zip(rows, labels, strict=True)]
     figure.suptitle(f"{summary.title}: test accuracy (%)", fontsize=10, fontweight="bold")
     runs = []
