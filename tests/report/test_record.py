@@ -56,6 +56,14 @@ def test_recording_keeps_one_current_row_a_run_and_only_from_clean_commits():
     assert "72.50 ± 3.54" in (RECORDED / "supervised.md").read_text()
 
 
+def test_a_cost_plot_is_recorded_only_while_half_of_the_rows_have_cpu_times():
+    record_runs({"cpu_seconds": 2.0}, {"model": "sgnn", "hardware": GPU})
+    assert (RECORDED / "supervised.cost.png").is_file()
+    record_runs({"model": "texting", "hardware": GPU})
+    assert not (RECORDED / "supervised.cost.png").exists()
+    assert "cost.png" not in (RECORDED / "supervised.md").read_text()
+
+
 def test_only_a_new_revision_drops_a_cells_other_seeds():
     create_scores({"accuracy": 70.0}, {"accuracy": 71.0, "seed": 1}).drop(
         columns=["revision", "test_rows", "cpu_seconds"]

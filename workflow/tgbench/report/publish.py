@@ -35,6 +35,8 @@ CLAIMS_NAME, OVERVIEW_NAME, OVERVIEW_FIGURE = "claims", "overview", "overview.pn
 # Each paper's main table.
 MAIN_STUDIES = ("supervised", "few_label")
 EMPTY_REGION = "Not run."
+# Recorded runs come from several processors, and a cost plot shows one. Without most rows, its frontier would mislead.
+MIN_COST_ROW_SHARE = 0.5
 
 
 def publish_results(directory: Path, config: Config, pages: list[Path]) -> None:
@@ -170,7 +172,8 @@ def _plot_study(summary: Summary) -> dict[str, Plot | None]:
     if not study.compares:
         return {}
     rank_plot = plot_critical_difference(summary) if has_rank_test(study) else None
-    return {f"{name}.png": plot_scores(summary), f"{name}.ranks.png": rank_plot, f"{name}.cost.png": plot_cost(summary)}
+    cost_plot = plot_cost(summary, MIN_COST_ROW_SHARE)
+    return {f"{name}.png": plot_scores(summary), f"{name}.ranks.png": rank_plot, f"{name}.cost.png": cost_plot}
 
 
 def _format_figure(plot: Plot, link: str) -> str:

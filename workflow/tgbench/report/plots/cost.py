@@ -18,14 +18,18 @@ CAPTION = (
 
 
 @mpl.rc_context(RC_PARAMS)
-def plot_cost(summary: Summary) -> Plot | None:
-    """Plot the ranked rows whose runs all have a CPU time from the most frequent processor. None if there is none."""
+def plot_cost(summary: Summary, min_row_share: float = 0) -> Plot | None:
+    """Plot the ranked rows whose runs all have a CPU time from the most frequent processor.
+
+    Returns:
+        None if there is no such row, or if they are less than `min_row_share` of the ranked rows.
+    """
     ranking = rank_rows(summary)
     rows = [summary.rows[index] for index in ranking.index if pd.notna(ranking["cpu_seconds"][index])]
     if rows:
         processor = pd.concat(row.runs for row in rows)["hardware"].map(get_processor).mode()[0]
         rows = [row for row in rows if set(row.runs["hardware"].map(get_processor)) == {processor}]
-    if not rows:
+    if not rows or len(rows) < min_row_share * len(ranking):
         return None
     points = ranking.loc[[row.index for row in rows], ["cpu_seconds", "score"]]
     points["cpu_seconds"] = points["cpu_seconds"].clip(lower=MIN_SECONDS)
